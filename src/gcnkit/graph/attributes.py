@@ -1,0 +1,92 @@
+"""Checking and copying what nodes carry: a feature matrix and a table."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from gcnkit.arrays import Matrix
+from gcnkit.errors import InputError, shown
+from gcnkit.sparse.workers import over_rows
+
+
+def as_table(table: Any, what: str) -> pd.DataFrame:
+    """Return a pandas, Polars or Arrow table as a DataFrame of our own with text column names."""
+    if hasattr(table, "to_pandas"):
+        table = table.to_pandas()
+    if isinstance(table, pd.Series):
+        table = table.to_frame()
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"{what} must be a DataFrame, not {type(table).__name__}.")
+    table = table.rename(columns=str)
+    if not table.columns.is_unique:
+        repeated = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"{what} has two columns named {repeated!r}.")
+    return table
+
+
+def is_table(value: object) -> bool:
+    return hasattr(value, "columns")
+
+
+def feature_matrix(features: Any, ids: pd.Index) -> Matrix:
+    """Return a float32 copy with a row per node. NaN marks a blank; infinity is refused."""
+    if hasattr(features, "numpy"):
+        features = features.numpy(force=True)
+    try:
+        if not sp.issparse(features):
+            features = np.asarray(features)
+            features = features if features.dtype.kind in "fiub" else features.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The features must be numbers ({error}). Pass a DataFrame for other kinds of column."
+        ) from error
+    if features.ndim == 1:
+        features = features.reshape(-1, 1)
+    if features.ndim != 2 or features.shape[0] != len(ids):
+        raise InputError(
+            f"The features have shape {features.shape}, but need one row for each of the "
+            f"{len(ids):,} nodes."
+        )
+    matrix, infinite = _sparse_copy(features) if sp.issparse(features) else _dense_copy(features)
+    if infinite:
+        entries = sp.coo_array(matrix)
+        first = np.isinf(entries.data).argmax()
+        raise InputError(
+            f"Feature column {entries.col[first]} is infinite, or too large for float32, for node "
+            f"{shown(ids[entries.row[first]])}. Use NaN for a value that is not known."
+        )
+    return matrix
+
+
+def _sparse_copy(features: Any) -> tuple[Matrix, bool]:
+    with np.errstate(over="ignore"):
+        matrix = sp.csr_array(features, dtype=np.float32, copy=True)
+    try:
+        matrix.check_format()
+    except ValueError as error:
+        raise InputError(f"The sparse feature matrix is damaged: {error}.") from error
+    matrix.sum_duplicates()
+    return matrix, bool(np.isinf(matrix.data).any())
+
+
+def _dense_copy(features: Any) -> tuple[Matrix, bool]:
+    matrix = np.empty(features.shape, np.float32)
+
+    def copy(start: int, stop: int) -> bool:
+        with np.errstate(over="ignore"):
+            matrix[start:stop] = features[start:stop]
+        return bool(np.isinf(matrix[start:stop]).any())
+
+    return matrix, any(over_rows(copy, len(matrix), work=8 * matrix.size))
+
+
+def with_blank_rows(matrix: Matrix, n_rows: int) -> Matrix:
+    """Return the matrix lengthened by rows of NaN, or by empty rows if it is sparse."""
+    shape = n_rows - matrix.shape[0], matrix.shape[1]
+    if not shape[0]:
+        return matrix
+    if sp.issparse(matrix):
+        return sp.vstack([matrix, sp.csr_array(shape, dtype=np.float32)], format="csr")
+    return np.vstack([matrix, np.full(shape, np.nan, np.float32)])

@@ -1,0 +1,113 @@
+"""From columns of ids and weights to checked node positions."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gcnkit.arrays import Array
+from gcnkit.errors import InputError, count, shown, some, warn
+from gcnkit.graph.adjacency import LARGEST_WEIGHT
+from gcnkit.graph.ids import as_index, as_series, blank_ids, find
+from gcnkit.sparse.workers import parallel_map
+
+
+class Ends(NamedTuple):
+    """Edges as positions in `ids`, which starts with the node table's ids."""
+
+    source: Array
+    target: Array
+    ids: pd.Index
+    repairs: list[str]
+
+
+def resolve_ends(source: Any, target: Any, known: pd.Index | None) -> Ends:
+    """Find each edge's ends among the known ids. Without any, the nodes are the ends, sorted."""
+    columns = [as_series(source, "source"), as_series(target, "target")]
+    if len(columns[0]) != len(columns[1]):
+        raise InputError(f"There are {len(columns[0]):,} sources but {len(columns[1]):,} targets.")
+    (source_codes, sources), (target_codes, targets) = parallel_map(_factorize, columns)
+    if sources.dtype != targets.dtype:
+        common = str if "str" in (sources.dtype, targets.dtype) else object
+        sources, targets = sources.astype(common), targets.astype(common)
+    codes, ends = sources.append(targets).factorize()
+
+    ids, positions, repairs = _place(ends, known)
+    positions = positions.astype(np.int32)[codes]
+    return Ends(positions[source_codes], positions[len(sources) :][target_codes], ids, repairs)
+
+
+def _factorize(column: pd.Series) -> tuple[Array, pd.Index]:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, values = column.array.codes, column.cat.categories
+        used = np.zeros(len(values) + 1, np.bool_)  # the last place takes the code -1
+        used[codes] = True
+        if used[-1] or not used[:-1].all():
+            return _factorize(column.astype(object))
+    else:
+        codes, values = column.factorize()
+    ids = as_index(values)
+    if (blank := np.append(blank_ids(ids), True)[codes]).any():
+        raise InputError(
+            f"Column {column.name!r} is blank in {count(np.count_nonzero(blank), 'edge')}, first "
+            f"in data row {blank.argmax() + 1}. An edge needs a node at each end."
+        )
+    return codes, ids
+
+
+def _place(ends: pd.Index, known: pd.Index | None) -> tuple[pd.Index, Array, list[str]]:
+    """Return all ids, the position of each distinct end among them, and the repairs made."""
+    positions = np.full(len(ends), -1) if known is None else find(known, ends)
+    absent = np.flatnonzero(positions < 0)
+    if known is not None and not absent.size:
+        return known, positions, []
+    new = ends[absent]
+    order = (new.astype(str) if new.dtype == object else new).argsort()
+    new = new[order]
+    positions[absent[order]] = np.arange(len(new)) + (0 if known is None else len(known))
+    if known is None or not len(known):
+        return new, positions, []
+    if len(new) == len(ends):
+        raise InputError(
+            f"No edge touches the node table: the edges have ids like {some(ends, 3)} "
+            f"({ends.inferred_type}) and the table like {some(known, 3)} ({known.inferred_type}). "
+            "Check which columns hold the ids."
+        )
+    if new.dtype.kind == "O" and _folded(new).isin(_folded(known)).all():
+        raise InputError(
+            f"The edges have {some(new)}, which the node table has only in another letter case. "
+            "Spell each id one way, or add rows to the table if these are other nodes."
+        )
+    repair = warn(
+        f"Added {count(len(new), 'node')} that only the edges name, with blank features: "
+        f"{some(new)}."
+    )
+    if known.dtype != new.dtype and "str" in (known.dtype, new.dtype):
+        known, new = known.astype(str), new.astype(str)
+    return known.append(new), positions, [repair]
+
+
+def _folded(ids: pd.Index) -> pd.Index:
+    return ids.astype(str).str.lower()
+
+
+def checked_weights(weight: pd.Series, describe_edge: Callable[[int], str]) -> Array:
+    """Return the weights as float64, all finite and not negative."""
+    numbers = pd.to_numeric(weight, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    faults = {
+        "is not a finite number": ~np.isfinite(numbers),
+        "is negative": numbers < 0,
+        f"exceeds {LARGEST_WEIGHT:.1e}": numbers > LARGEST_WEIGHT,
+    }
+    for fault, mask in faults.items():
+        if mask.any():
+            first = int(mask.argmax())
+            value = "blank" if pd.isna(weight.iloc[first]) else shown(weight.iloc[first])
+            raise InputError(
+                f"The weight {weight.name!r} {fault} in {np.count_nonzero(mask):,} of "
+                f"{count(len(mask), 'edge')}, first in {describe_edge(first)}: {value}. A weight "
+                "is the strength of a link, so it must be zero or more. Mend those edges, leave "
+                "the weights out, or use the column as an edge attribute."
+            )
+    return numbers

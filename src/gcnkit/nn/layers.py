@@ -1,0 +1,124 @@
+"""Layers whose weights have a leading axis of runs, so that several runs train side by side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gcnkit.sparse import autograd
+from gcnkit.sparse.plan import Hop
+from gcnkit.sparse.rows import Rows
+
+
+class Initializer:
+    """Draws each run's weights from its own seed, so that no run depends on the others."""
+
+    def __init__(self, seeds: Sequence[int]) -> None:
+        self._generators = [np.random.default_rng(seed) for seed in seeds]
+
+    def glorot(self, n_in: int, n_out: int) -> nn.Parameter:
+        """Return weights that are uniform on ±sqrt(6 / (n_in + n_out))."""
+        weights = np.empty((len(self._generators), n_in, n_out), np.float32)
+        for generator, run in zip(self._generators, weights, strict=True):
+            generator.random(dtype=np.float32, out=run)
+        weights -= 0.5
+        weights *= 2 * (6 / (n_in + n_out)) ** 0.5
+        return nn.Parameter(torch.from_numpy(weights))
+
+    def constant(self, width: int, value: float = 0.0) -> nn.Parameter:
+        shape = len(self._generators), 1, width
+        return nn.Parameter(torch.full(shape, value, dtype=torch.float32))
+
+
+class Layer(nn.Module):
+    """Some weight matrices of one shape, and perhaps a bias. It consumes `n_hops` of a plan."""
+
+    n_hops = 0
+
+    def __init__(
+        self, n_in: int, n_out: int, init: Initializer, *, bias: bool, n_weights: int = 1
+    ) -> None:
+        super().__init__()
+        # A plain list as well: indexing a ParameterList costs more than a small product does.
+        self._weights = [init.glorot(n_in, n_out) for _ in range(n_weights)]
+        self.weights = nn.ParameterList(self._weights)
+        self.bias = init.constant(n_out) if bias else None
+
+    def forward(self, x: Rows, hops: Sequence[Hop] = ()) -> Tensor:
+        out = self._product(x, hops)
+        return out if self.bias is None else out.add_(self.bias)
+
+    def _product(self, x: Rows, hops: Sequence[Hop]) -> Tensor:
+        raise NotImplementedError
+
+
+class Linear(Layer):
+    """X W."""
+
+    def _product(self, x: Rows, hops: Sequence[Hop]) -> Tensor:
+        return x.project(self._weights[0])
+
+
+class Convolution(Layer):
+    """A^k X W, with a W for each direction, plus X W' if a node has a path of its `own`."""
+
+    def __init__(
+        self,
+        n_in: int,
+        n_out: int,
+        init: Initializer,
+        *,
+        bias: bool,
+        n_directions: int = 1,
+        n_hops: int = 1,
+        own: bool = False,
+    ) -> None:
+        super().__init__(n_in, n_out, init, bias=bias, n_weights=n_directions + own)
+        self.n_hops, self._own = n_hops, own
+
+    def _product(self, x: Rows, hops: Sequence[Hop]) -> Tensor:
+        chains = zip(*hops, strict=True)
+        out, *others = map(x.convolve, chains, self._weights)
+        if self._own:
+            others.append(x.project(self._weights[-1], out.shape[1]))
+        for term in others:
+            out.add_(term)
+        return out
+
+
+class Chebyshev(Layer):
+    """Σ T_k(A) X W_k for k from 0 to `order`.
+
+    Clenshaw's recurrence, b_k = X W_k + 2 A b_k+1 - b_k+2, multiplies by the weights first. So
+    sparse features stay sparse, and every hop is only as wide as the output.
+    """
+
+    def __init__(self, n_in: int, n_out: int, init: Initializer, *, bias: bool, order: int) -> None:
+        super().__init__(n_in, n_out, init, bias=bias, n_weights=order + 1)
+        self.n_hops = order
+
+    def _product(self, x: Rows, hops: Sequence[Hop]) -> Tensor:
+        previous, current = None, x.project(self._weights[-1])
+        for k, (operator,) in zip(reversed(range(self.n_hops)), hops, strict=True):
+            term = x.project(self._weights[k], operator.n_rows)
+            if previous is not None:
+                term = term - autograd.prefix(previous, operator.n_rows)
+            following = autograd.propagate(operator, current, scale=2 if k else 1, base=term)
+            previous, current = current, following
+        return current
+
+
+class LayerNorm(nn.Module):
+    """Standardises each row, then scales and shifts its columns. No row depends on another."""
+
+    def __init__(self, width: int, init: Initializer) -> None:
+        super().__init__()
+        self.scale, self.shift = init.constant(width, 1.0), init.constant(width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        runs = [
+            torch.layer_norm(rows, x.shape[2:], scale, shift)
+            for rows, (scale,), (shift,) in zip(x, self.scale, self.shift, strict=True)
+        ]
+        return torch.stack(runs)

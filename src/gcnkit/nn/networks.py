@@ -1,0 +1,237 @@
+"""The networks. None sees a graph: each says how many hops it takes, and is handed a plan."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from gcnkit.nn.architecture import Architecture
+from gcnkit.nn.layers import Chebyshev, Convolution, Initializer, Layer, LayerNorm, Linear
+from gcnkit.sparse.autograd import dropout, linear, prefix, propagate, relu_dropout_
+from gcnkit.sparse.dropout import KEEP_ALL, Noise
+from gcnkit.sparse.plan import Hop
+from gcnkit.sparse.rows import Activations, Rows
+
+
+class Shape(NamedTuple):
+    """What the data decides about a network."""
+
+    n_features: int
+    n_outputs: int
+    n_directions: int = 1
+
+
+class Network(nn.Module):
+    """Maps a plan's input rows to (runs, targets, outputs), or with `embed` to hidden vectors."""
+
+    n_hops: int
+    layers: Sequence[Layer]
+
+    def __init__(self, settings: Architecture, shape: Shape, seeds: Sequence[int]) -> None:
+        super().__init__()
+        self.settings = settings
+        self.layers = self._build(shape, Initializer(seeds))
+        self.registered_layers = nn.ModuleList(self.layers)
+        self.n_hops = self.hops_taken(settings)
+
+    @classmethod
+    def hops_taken(cls, settings: Architecture) -> int:
+        return settings.hops
+
+    @classmethod
+    def uses_direction(cls, settings: Architecture) -> bool:
+        """Tell whether senders and receivers get weights of their own, or are just neighbours."""
+        return False
+
+    def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
+        raise NotImplementedError
+
+    def forward(self, x: Rows, hops: Sequence[Hop], noise: Noise, embed: bool = False) -> Tensor:
+        return self._run(x.dropped(noise.mask(self.settings.input_dropout)), iter(hops), noise, embed)
+
+    def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
+        raise NotImplementedError
+
+    def _widths(self, shape: Shape) -> list[tuple[int, int]]:
+        return list(pairwise([shape.n_features, *self.settings.hidden, shape.n_outputs]))
+
+    def _activate(self, out: Tensor, noise: Noise) -> Activations:
+        return Activations(relu_dropout_(out, noise.mask(self.settings.dropout)))
+
+
+def _apply(layer: Layer, x: Rows, hops: Iterator[Hop]) -> Tensor:
+    return layer.forward(x, list(islice(hops, layer.n_hops)))
+
+
+class GCN(Network):
+    """H' = ReLU(Â H W), plus H if `residual` (Kipf & Welling 2017).
+
+    With the "chebyshev" rule, each layer is a Chebyshev filter of order `hops` instead.
+    """
+
+    @classmethod
+    def hops_taken(cls, settings: Architecture) -> int:
+        per_layer = settings.hops if settings.propagation == "chebyshev" else 1
+        return per_layer * (len(settings.hidden) + 1)
+
+    @classmethod
+    def uses_direction(cls, settings: Architecture) -> bool:
+        return settings.propagation != "chebyshev"
+
+    def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
+        bias, order = self.settings.bias, self.settings.hops
+        return [
+            Chebyshev(*widths, init, bias=bias, order=order)
+            if self.settings.propagation == "chebyshev"
+            else Convolution(*widths, init, bias=bias, n_directions=shape.n_directions)
+            for widths in self._widths(shape)
+        ]
+
+    def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
+        hidden = None
+        for layer in self.layers[:-1]:
+            out = _apply(layer, x, hops)
+            if not self.settings.residual:
+                x = self._activate(out, noise)
+                hidden = x.tensor
+                continue
+            out = relu_dropout_(out, KEEP_ALL)
+            if hidden is not None and hidden.shape[2] == out.shape[2]:
+                out = out + prefix(hidden, out.shape[1])
+            hidden = out
+            x = Activations(hidden).dropped(noise.mask(self.settings.dropout))
+        return hidden if embed and hidden is not None else _apply(self.layers[-1], x, hops)
+
+
+class SGC(Network):
+    """Â^hops X W (Wu et al. 2019)."""
+
+    def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
+        widths, settings = (shape.n_features, shape.n_outputs), self.settings
+        if not settings.hops:
+            return [Linear(*widths, init, bias=settings.bias)]
+        return [Convolution(*widths, init, bias=settings.bias, n_hops=settings.hops)]
+
+    def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
+        return _apply(self.layers[0], x, hops)
+
+
+class APPNP(Network):
+    """H = MLP(X), then Z ← (1 - α) Â Z + α H for each hop (Gasteiger et al. 2019).
+
+    With no hops it is the plain MLP.
+    """
+
+    def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
+        return [Linear(*widths, init, bias=self.settings.bias) for widths in self._widths(shape)]
+
+    def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
+        out = self.layers[0].forward(x)
+        for layer in self.layers[1:]:
+            hidden = self._activate(out, noise)
+            out = hidden.tensor if embed and layer is self.layers[-1] else layer.forward(hidden)
+        start = out = dropout(out, noise.mask(self.settings.node_dropout, whole_rows=True))
+        alpha = self.settings.alpha
+        for (operator,) in hops:
+            out = propagate(operator, out, scale=1 - alpha, base=start, base_scale=alpha)
+        return out
+
+
+class GRAND(APPNP):
+    """MLP(the mean of Â^k X for k up to `hops`), with whole rows of X dropped (Feng et al. 2020).
+
+    The first weights are applied before the hops, which is the same map at a fraction of the width.
+    """
+
+    def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
+        first = self.layers[0]
+        out = x.project(first.weights[0])
+        start = out = dropout(out, noise.mask(self.settings.node_dropout, whole_rows=True))
+        for terms, (operator,) in enumerate(hops, start=2):
+            share = 1 / terms
+            out = propagate(operator, out, scale=1 - share, base=start, base_scale=share)
+        out = out if first.bias is None else out + first.bias
+        for layer in self.layers[1:]:
+            hidden = self._activate(out, noise)
+            out = hidden.tensor if embed and layer is self.layers[-1] else layer.forward(hidden)
+        return out
+
+
+class _Blocks(Network):
+    """A network with one hop for each hidden width."""
+
+    @classmethod
+    def hops_taken(cls, settings: Architecture) -> int:
+        return len(settings.hidden)
+
+
+class GCNII(_Blocks):
+    """P = (1 - α) Â H + α H0, then H' = ReLU((1 - β) P + β P W) (Chen et al. 2020).
+
+    At depth l, β = ln(identity_decay / l + 1). Every layer has the first one's width.
+    """
+
+    def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
+        width, bias = self.settings.hidden[0], self.settings.bias
+        return [
+            Linear(shape.n_features, width, init, bias=bias),
+            *(Linear(width, width, init, bias=False) for _ in self.settings.hidden),
+            Linear(width, shape.n_outputs, init, bias=bias),
+        ]
+
+    def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
+        settings = self.settings
+        start = relu_dropout_(self.layers[0].forward(x), KEEP_ALL)
+        hidden = dropout(start, noise.mask(settings.dropout))
+        identity = start.new_ones(start.shape[2]).diag()
+        for depth, (operator,) in enumerate(hops, start=1):
+            mixed = propagate(
+                operator, hidden, scale=1 - settings.alpha, base=start, base_scale=settings.alpha
+            )
+            beta = math.log(settings.identity_decay / depth + 1)
+            weight = identity.lerp(self.layers[depth].weights[0], beta)
+            hidden = self._activate(linear(mixed, weight), noise).tensor
+        return hidden if embed else self.layers[-1].forward(Activations(hidden))
+
+
+class ResidualGCN(_Blocks):
+    """H' = ReLU(LayerNorm(Â H W + H W')), then a linear output (Luo, Shi & Wu 2024).
+
+    W' is a separate path for a node's own state, which matters where neighbours' labels differ.
+    """
+
+    @classmethod
+    def uses_direction(cls, settings: Architecture) -> bool:
+        return True
+
+    def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
+        *blocks, output = self._widths(shape)
+        self.norms = nn.ModuleList(LayerNorm(width, init) for _, width in blocks)
+        bias, n_directions = self.settings.bias, shape.n_directions
+        return [
+            *(Convolution(*w, init, bias=bias, n_directions=n_directions, own=True) for w in blocks),
+            Linear(*output, init, bias=bias),
+        ]
+
+    def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
+        hidden = None
+        for layer, norm in zip(self.layers, self.norms, strict=False):
+            out = norm.forward(_apply(layer, x, hops))
+            if self.settings.residual and hidden is not None and hidden.shape[2] == out.shape[2]:
+                hidden = self._activate(out, noise).tensor + prefix(hidden, out.shape[1])
+            else:
+                hidden = self._activate(out, noise).tensor
+            x = Activations(hidden)
+        return hidden if embed and hidden is not None else self.layers[-1].forward(x)
+
+
+NETWORKS: dict[str, type[Network]] = {
+    "gcn": GCN,
+    "sgc": SGC,
+    "appnp": APPNP,
+    "grand": GRAND,
+    "gcnii": GCNII,
+    "residual_gcn": ResidualGCN,
+}

@@ -1,0 +1,65 @@
+"""Dropout drawn from a hash of (seed, step, site, node, column).
+
+No mask is stored, and a node is dropped alike in every plan that computes it.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gcnkit.arrays import Array
+from gcnkit.sparse import kernels
+from gcnkit.sparse.workers import over_rows
+
+
+class Mask(NamedTuple):
+    """One site's dropout in one step: a key per run, and the node behind each row."""
+
+    keys: Array
+    nodes: Array
+    rate: float
+    whole_rows: bool = False
+
+    @property
+    def threshold(self) -> int:
+        return int(self.rate * 2**32)
+
+    @property
+    def scale(self) -> float:
+        return 1 / (1 - self.rate)
+
+
+KEEP_ALL = Mask(np.zeros(1, np.uint32), np.empty(0, np.int32), 0.0)
+
+
+class Noise:
+    """Hands out the masks of one forward pass, numbering the sites in order of use."""
+
+    def __init__(self, seeds: Array | None = None, step: int = 0, nodes: Array = KEEP_ALL.nodes):
+        self._seeds, self._step, self._nodes = seeds, step, nodes
+        self._site = 0
+
+    def mask(self, rate: float, *, whole_rows: bool = False) -> Mask:
+        """Return the next site's mask. Without seeds, as at prediction, nothing is dropped."""
+        if self._seeds is None or not rate:
+            return KEEP_ALL
+        self._site += 1
+        keys = kernels.dropout_keys(self._seeds, self._step, self._site)
+        return Mask(keys, self._nodes, rate, whole_rows)
+
+
+def apply_mask(
+    x: Array, mask: Mask, *, gate: Array | None = None, out: Array | None = None
+) -> Array:
+    """Return x after dropout, and zero wherever `gate` is not positive."""
+    x = np.ascontiguousarray(x)
+    if out is None:
+        out = np.empty((max(len(x), len(mask.keys)), *x.shape[1:]), x.dtype)
+    arguments = (
+        x, x if gate is None else gate, out, gate is not None, mask.nodes, mask.keys,
+        0 if mask.whole_rows else kernels.COLUMN_STRIDE, mask.threshold, mask.scale,
+    )  # fmt: skip
+    over_rows(lambda start, stop: kernels.drop(*arguments, start, stop), x.shape[1], 4 * out.size)
+    return out

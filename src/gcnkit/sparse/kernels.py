@@ -1,0 +1,288 @@
+"""The CPU kernels of a training step: the sparse product, hashed dropout and Adam.
+
+Dense arrays are C-contiguous and shaped (runs, rows, width); a leading 1 is shared by all runs.
+Each kernel handles rows `start` to `stop`, so that threads can divide one call. The inner loops
+are portable LLVM vectors, because Numba's own loops keep neither a row in registers nor short
+rows in vector form.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from gcnkit.arrays import Array
+from gcnkit.sparse.compiler import intrinsic, kernel
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_LANES = 8
+_EDGES_AHEAD = 12
+_CACHED_FLOATS = 1 << 19
+COLUMN_STRIDE = 0x9E3779B9
+
+
+class _Vectors:
+    """Emits loads, stores and arithmetic on vectors of `lanes` floats."""
+
+    def __init__(self, builder: Any, scalar: Any, lanes: int) -> None:
+        self.builder, self.lanes = builder, lanes
+        self.type = ir.VectorType(scalar, lanes)
+        self.bytes = 4 if isinstance(scalar, ir.FloatType) else 8
+        self.zero = ir.Constant(self.type, None)
+        self.lane_numbers = ir.Constant(ir.VectorType(_I32, lanes), list(range(lanes)))
+
+    def splat(self, value: Any) -> Any:
+        empty = ir.Constant(ir.VectorType(value.type, self.lanes), ir.Undefined)
+        first = self.builder.insert_element(empty, value, _I32(0))
+        return self.builder.shuffle_vector(first, empty, ir.Constant(self.lane_numbers.type, None))
+
+    def first(self, count: Any) -> Any:
+        limit = self.splat(self.builder.trunc(count, _I32))
+        return self.builder.icmp_signed("<", self.lane_numbers, limit)
+
+    def load(self, data: Any, offset: Any, mask: Any = None) -> Any:
+        address = self._address(data, offset)
+        if mask is None:
+            return self.builder.load(address, align=self.bytes, typ=self.type)
+        return self._masked("load", self.type, address, _I32(self.bytes), mask, self.zero)
+
+    def store(self, value: Any, data: Any, offset: Any, mask: Any = None) -> None:
+        address = self._address(data, offset)
+        if mask is None:
+            self.builder.store(value, address, align=self.bytes)
+        else:
+            self._masked("store", ir.VoidType(), value, address, _I32(self.bytes), mask)
+
+    def times(self, factor: Any, vector: Any) -> Any:
+        return self.builder.fmul(self.splat(factor), vector, flags=["contract"])
+
+    def add_times(self, total: Any, factor: Any, vector: Any) -> Any:
+        return self.builder.fadd(total, self.times(factor, vector), flags=["contract"])
+
+    def prefetch(self, data: Any, offset: Any) -> None:
+        for lane in range(0, self.lanes, 64 // self.bytes):
+            address = self.builder.gep(data, [self.builder.add(offset, _I64(lane))])
+            address = self.builder.bitcast(address, cgutils.voidptr_t)
+            self._call("llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+    def _address(self, data: Any, offset: Any) -> Any:
+        return self.builder.bitcast(self.builder.gep(data, [offset]), self.type.as_pointer())
+
+    def _masked(self, verb: str, result: Any, *arguments: Any) -> Any:
+        name = f"llvm.masked.{verb}.v{self.lanes}f{8 * self.bytes}.p0"
+        return self._call(name, result, *arguments)
+
+    def _call(self, name: str, result: Any, *arguments: Any) -> Any:
+        signature = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(function, arguments)
+
+
+def _unpack(context: Any, builder: Any, kind: Any, values: Any) -> list[Any]:
+    """Return a tuple's members, with each array replaced by the address of its data."""
+    return [
+        context.make_array(member)(context, builder, value).data
+        if isinstance(member, types.Array)
+        else value
+        for member, value in zip(kind, cgutils.unpack_tuple(builder, values), strict=True)
+    ]
+
+
+@intrinsic
+def _product_tile(_: Any, lanes: Any, arrays: Any, row: Any, column: Any) -> Any:
+    """Sum `lanes` columns of one output row in registers. Lanes 0 means a row narrower than 8."""
+    if not isinstance(lanes, types.IntegerLiteral):
+        return None
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        indices, values, x, base, out, scale, base_scale, width, last_prefetch = _unpack(
+            context, builder, arrays, arguments[1]
+        )
+        first_edge, end_edge, out_row = _unpack(context, builder, row, arguments[2])
+        vectors = _Vectors(builder, scale.type, lanes.literal_value or _LANES)
+        mask = None if lanes.literal_value else vectors.first(width)
+
+        def source(edge: Any) -> Any:
+            node = builder.zext(builder.load(builder.gep(indices, [edge])), _I64)
+            return builder.add(builder.mul(node, width), arguments[3])
+
+        total = cgutils.alloca_once(builder, vectors.type)
+        builder.store(vectors.zero, total)
+        with cgutils.for_range(builder, end_edge, start=first_edge) as loop:
+            with builder.if_then(builder.icmp_signed("<", loop.index, last_prefetch)):
+                vectors.prefetch(x, source(builder.add(loop.index, _I64(_EDGES_AHEAD))))
+            value = builder.load(builder.gep(values, [loop.index]))
+            term = vectors.load(x, source(loop.index), mask)
+            builder.store(vectors.add_times(builder.load(total), value, term), total)
+
+        offset = builder.add(builder.mul(out_row, width), arguments[3])
+        builder.store(vectors.times(scale, builder.load(total)), total)
+        with builder.if_then(builder.fcmp_ordered("!=", base_scale, base_scale.type(0))):
+            term = vectors.load(base, offset, mask)
+            builder.store(vectors.add_times(builder.load(total), base_scale, term), total)
+        vectors.store(builder.load(total), out, offset, mask)
+
+    return types.void(lanes, arrays, row, types.int64), emit
+
+
+@kernel
+def product(
+    indptr: Array, indices: Array, values: Array, x: Array, base: Array, out: Array,
+    scale: float, base_scale: float, start: int, stop: int,
+) -> None:  # fmt: skip
+    """Set out = scale · A x + base_scale · base, for a CSR matrix A with (runs, entries) values."""
+    width = x.shape[2]
+    # Prefetching pays only once x has outgrown the cache.
+    last_prefetch = len(indices) - _EDGES_AHEAD if x[0].size > _CACHED_FLOATS else 0
+    for run in range(len(out)):
+        arrays = (
+            indices, values[run % len(values)], x[run % len(x)], base[run % len(base)], out[run],
+            out.dtype.type(scale), out.dtype.type(base_scale), width, last_prefetch,
+        )  # fmt: skip
+        for i in range(start, stop):
+            row = (np.int64(indptr[i]), np.int64(indptr[i + 1]), i)
+            if width < 8:
+                _product_tile(0, arrays, row, 0)
+                continue
+            # A last tile that would overhang moves left, and writes some columns twice.
+            column = 0
+            while column < width:
+                if width - column > 48 and width >= 64:
+                    _product_tile(64, arrays, row, min(column, width - 64))
+                    column += 64
+                elif width - column > 16 and width >= 32:
+                    _product_tile(32, arrays, row, min(column, width - 32))
+                    column += 32
+                elif width - column > 8 and width >= 16:
+                    _product_tile(16, arrays, row, min(column, width - 16))
+                    column += 16
+                else:
+                    _product_tile(8, arrays, row, min(column, width - 8))
+                    column += 8
+
+
+def _emit_mix(builder: Any, bits: Any) -> Any:
+    """Emit MurmurHash3's finaliser, for one 32-bit integer or a vector of them."""
+
+    def constant(number: int) -> Any:
+        is_vector = isinstance(bits.type, ir.VectorType)
+        return ir.Constant(bits.type, [number] * bits.type.count if is_vector else number)
+
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+        bits = builder.mul(builder.xor(bits, builder.lshr(bits, constant(shift))), constant(factor))
+    return builder.xor(bits, builder.lshr(bits, constant(16)))
+
+
+@intrinsic
+def _mix(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return _emit_mix(builder, arguments[0])
+
+    return types.uint32(types.uint32), emit
+
+
+@intrinsic
+def _drop_row(_: Any, arrays: Any, row: Any, counter: Any) -> Any:
+    """Write one row of `drop`."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        x, gate, out, gated, key, stride, threshold, scale, width = _unpack(
+            context, builder, arrays, arguments[0]
+        )
+        vectors = _Vectors(builder, scale.type, _LANES)
+
+        def step(column: Any, mask: Any) -> None:
+            offset = builder.add(builder.mul(arguments[1], width), column)
+            columns = builder.add(vectors.splat(builder.trunc(column, _I32)), vectors.lane_numbers)
+            counters = builder.mul(columns, vectors.splat(stride))
+            counters = builder.add(counters, vectors.splat(arguments[2]))
+            draws = _emit_mix(builder, builder.xor(counters, vectors.splat(key)))
+            shut = builder.fcmp_ordered("<=", vectors.load(gate, offset, mask), vectors.zero)
+            dropped = builder.or_(
+                builder.icmp_unsigned("<", draws, vectors.splat(threshold)),
+                builder.and_(shut, vectors.splat(gated)),
+            )
+            kept = vectors.times(scale, vectors.load(x, offset, mask))
+            vectors.store(builder.select(dropped, vectors.zero, kept), out, offset, mask)
+
+        whole = builder.and_(width, _I64(-_LANES))
+        with cgutils.for_range_slice(builder, _I64(0), whole, _I64(_LANES)) as (column, _):
+            step(column, None)
+        with builder.if_then(builder.icmp_signed("<", whole, width)):
+            step(whole, vectors.first(builder.sub(width, whole)))
+
+    return types.void(arrays, types.int64, types.uint32), emit
+
+
+@kernel
+def drop(
+    x: Array, gate: Array, out: Array, gated: bool, nodes: Array, keys: Array,
+    stride: int, threshold: int, scale: float, start: int, stop: int,
+) -> None:  # fmt: skip
+    """Set out = scale · x, but zero where dropout strikes or, if `gated`, where gate ≤ 0.
+
+    Dropout strikes where hash(key, node, column · stride) < threshold. `out` may be `x`.
+    """
+    for run in range(len(out)):
+        arrays = (
+            x[run % len(x)], gate[run % len(gate)], out[run], gated,
+            np.uint32(keys[run % len(keys)]), np.uint32(stride), np.uint32(threshold),
+            out.dtype.type(scale), x.shape[2],
+        )  # fmt: skip
+        for i in range(start, stop):
+            _drop_row(arrays, i, _mix(np.uint32(nodes[i] if threshold else 0)))
+
+
+@kernel
+def entry_counters(nodes: Array, columns: Array) -> Array:
+    """Return the part of the dropout hash that stays fixed for each stored entry."""
+    counters = np.empty(len(nodes), np.uint32)
+    for entry in range(len(nodes)):
+        counters[entry] = _mix(np.uint32(nodes[entry])) + columns[entry] * COLUMN_STRIDE
+    return counters
+
+
+@kernel
+def drop_entries(values: Array, counters: Array, keys: Array, threshold: int) -> Array:
+    """Return (runs, entries) values, zero at just the places where `drop` would strike."""
+    out = np.empty((len(keys), len(values)), values.dtype)
+    limit = np.uint32(threshold)
+    for run in range(len(keys)):
+        key, kept = np.uint32(keys[run]), out[run]
+        for entry in range(len(values)):
+            value = values[entry]
+            kept[entry] = value if _mix(counters[entry] ^ key) >= limit else out.dtype.type(0)
+    return out
+
+
+@kernel
+def dropout_keys(seeds: Array, step: int, site: int) -> Array:
+    """Return one 32-bit key per run for this step and this place in the network."""
+    keys = np.empty(len(seeds), np.uint32)
+    for run, seed in enumerate(seeds):
+        key = _mix(np.uint32(_mix(np.uint32(seed + COLUMN_STRIDE)) + (seed >> 32)))
+        keys[run] = _mix(np.uint32(_mix(np.uint32(key + step)) + site))
+    return keys
+
+
+@kernel
+def adam(
+    weights: Array, gradient: Array, mean: Array, square: Array,
+    rate: float, decay: float, step: int,
+) -> None:  # fmt: skip
+    """Take PyTorch's Adam step on flat float32 arrays, with `decay` added to the gradient."""
+    single = np.float32
+    step_size, penalty = single(rate / (1 - 0.9**step)), single(decay)
+    correction = single(1 / np.sqrt(1 - 0.999**step))
+    # Unused weights decay towards denormal numbers, which many processors handle very slowly.
+    tiny, zero = single(1e-15), single(0)
+    for k in range(len(weights)):
+        slope = gradient[k] + penalty * weights[k]
+        slope = slope if abs(slope) > tiny else zero
+        first = single(0.9) * mean[k] + single(0.1) * slope
+        first = first if abs(first) > tiny else zero
+        second = single(0.999) * square[k] + single(0.001) * slope * slope
+        mean[k], square[k] = first, second
+        weights[k] -= step_size * first / (np.sqrt(second) * correction + single(1e-8))

@@ -1,0 +1,89 @@
+"""A sparse linear map from the rows at hand to the rows wanted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from gcnkit.arrays import Array
+from gcnkit.sparse import kernels
+from gcnkit.sparse.workers import over_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """A CSR structure with 32-bit indices, and the values that it has unless others are given."""
+
+    indptr: Array
+    indices: Array
+    values: Array
+    n_columns: int
+    symmetric: bool = False
+
+    @classmethod
+    def from_scipy(cls, matrix: sp.csr_array | sp.csc_array, n_columns: int) -> Operator:
+        # Kernels are compiled per array type, and read-only arrays would count as another.
+        indptr, indices = (np.require(a, np.int32, "CW") for a in (matrix.indptr, matrix.indices))
+        return cls(indptr, indices, np.require(matrix.data, requirements="CW"), n_columns)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def entry_rows(self) -> Array:
+        """The row of each stored entry."""
+        return np.repeat(np.arange(self.n_rows, dtype=np.int32), np.diff(self.indptr))
+
+    @property
+    def transposed(self) -> Operator:
+        return self if self.symmetric else self._built_transpose
+
+    @cached_property
+    def _built_transpose(self) -> Operator:
+        return Operator.from_scipy(self.to_scipy().tocsc(), self.n_rows)
+
+    def to_scipy(self) -> sp.csr_array:
+        return sp.csr_array((self.values, self.indices, self.indptr), (self.n_rows, self.n_columns))
+
+    def head(self, n_rows: int, n_columns: int) -> Operator:
+        """Return the first rows without a copy. They must reach no further than `n_columns`."""
+        if (n_rows, n_columns) == (self.n_rows, self.n_columns):
+            return self
+        end = self.indptr[n_rows]
+        return Operator(self.indptr[: n_rows + 1], self.indices[:end], self.values[:end], n_columns)
+
+    def apply(
+        self,
+        x: Array,
+        *,
+        values: Array | None = None,
+        scale: float = 1.0,
+        base: Array | None = None,
+        base_scale: float = 1.0,
+    ) -> Array:
+        """Return scale · A x + base_scale · base, for x of shape (runs, n_columns, width).
+
+        `values`, of shape (runs, entries), replaces A's values. A leading 1 serves every run.
+        """
+        if values is None:
+            values = self.values[None].astype(x.dtype, copy=False)
+        runs = max(len(x), len(values), 1 if base is None else len(base))
+        out = np.empty((runs, self.n_rows, x.shape[2]), x.dtype)
+        if base is None:
+            base, base_scale = out, 0.0
+        # The kernel checks no bounds.
+        if x.shape[1] != self.n_columns or base.shape[1:] != out.shape[1:]:
+            raise ValueError(f"A {self.n_rows} x {self.n_columns} operator cannot map {x.shape}.")
+        arrays = np.ascontiguousarray(x), np.ascontiguousarray(base), out
+        over_rows(
+            lambda start, stop: kernels.product(
+                self.indptr, self.indices, values, *arrays, scale, base_scale, start, stop
+            ),
+            self.n_rows,
+            runs * len(self.indices) * max(x.shape[2], 16),
+        )
+        return out

@@ -1,0 +1,143 @@
+"""Plans: which rows a network computes at each hop, and the operators between them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import DTypeLike
+
+from gcnkit.arrays import Array
+from gcnkit.sparse.compiler import kernel
+from gcnkit.sparse.operator import Operator
+from gcnkit.sparse.workers import over_rows
+
+Hop: TypeAlias = tuple[Operator, ...]
+"""The operators of one hop: one, or one for each direction of a directed graph."""
+
+# A field this near to the whole graph becomes it, so that the remaining hops share an operator.
+_NEARLY_ALL = 0.9
+_SAME_ORDER = np.empty(0, np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Propagation:
+    """The whole-graph matrix diag(row_scale) · links · diag(column_scale) + diag(diagonal).
+
+    The scales come from whole-graph degrees, which is what makes any slice of it exact.
+    """
+
+    links: sp.csr_array
+    row_scale: Array
+    column_scale: Array
+    diagonal: Array
+    symmetric: bool
+    dtype: DTypeLike = np.float32
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.diagonal)
+
+    @cached_property
+    def whole(self) -> Operator:
+        return self.slice(np.arange(self.n_nodes, dtype=np.int32), _SAME_ORDER, self.n_nodes)
+
+    def slice(self, rows: Array, position: Array, n_columns: int) -> Operator:
+        """Return these rows, with the column of node j moved to position[j]."""
+        links = self.links
+        indptr = np.zeros(len(rows) + 1, np.int32)
+        np.cumsum(links.indptr[rows + 1] - links.indptr[rows] + 1, out=indptr[1:])
+        indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.dtype)
+        over_rows(
+            lambda start, stop: _fill_rows(
+                (links.indptr, links.indices, links.data),
+                (self.row_scale, self.column_scale, self.diagonal),
+                (indptr, indices, values),
+                rows, position, start, stop,
+            ),
+            len(rows),
+            work=len(indices) * 32,
+        )  # fmt: skip
+        symmetric = self.symmetric and len(rows) == n_columns
+        return Operator(indptr, indices, values, n_columns, symmetric)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Nested node sets, each a prefix of `nodes`. Hop k maps sizes[k] rows to sizes[k + 1]."""
+
+    nodes: Array
+    sizes: tuple[int, ...]
+    hops: tuple[Hop, ...]
+    is_whole: bool = False
+
+    @classmethod
+    def whole(cls, channels: Sequence[Propagation], n_hops: int) -> Plan:
+        """Return the plan that computes every node at every hop."""
+        n_nodes = channels[0].n_nodes
+        hops = tuple(tuple(channel.whole for channel in channels) for _ in range(n_hops))
+        return cls(np.arange(n_nodes, dtype=np.int32), (n_nodes,) * (n_hops + 1), hops, True)
+
+    @classmethod
+    def sliced(cls, channels: Sequence[Propagation], n_hops: int, targets: Array) -> Plan:
+        """Return the plan that computes only the receptive field of the distinct `targets`."""
+        nodes, sizes = receptive_field(channels, n_hops, targets)
+        if not n_hops:
+            return cls(nodes, sizes, ())
+        position = np.empty(channels[0].n_nodes, np.int32)
+        position[nodes] = np.arange(len(nodes), dtype=np.int32)
+        widest = [channel.slice(nodes[: sizes[1]], position, sizes[0]) for channel in channels]
+        hops = tuple(
+            tuple(operator.head(n_rows, n_columns) for operator in widest)
+            for n_columns, n_rows in pairwise(sizes)
+        )
+        return cls(nodes, sizes, hops)
+
+
+def receptive_field(
+    channels: Sequence[Propagation], n_hops: int, targets: Array
+) -> tuple[Array, tuple[int, ...]]:
+    """Return the nodes that the targets depend on, nearest first, and the sizes of a plan."""
+    seen = np.zeros(channels[0].n_nodes, np.bool_)
+    seen[targets] = True
+    rings = [targets.astype(np.int32)]
+    for _ in range(n_hops):
+        reached = seen.copy()
+        for channel in channels:
+            _mark_neighbours(channel.links.indptr, channel.links.indices, rings[-1], reached)
+        if np.count_nonzero(reached) > _NEARLY_ALL * len(seen):
+            reached[:] = True
+        rings.append(np.flatnonzero(reached ^ seen).astype(np.int32))
+        seen = reached
+    sizes = np.cumsum([len(ring) for ring in rings])[::-1]
+    return np.concatenate(rings), tuple(sizes.tolist())
+
+
+@kernel
+def _mark_neighbours(indptr: Array, indices: Array, nodes: Array, reached: Array) -> None:
+    for node in nodes:
+        for edge in range(indptr[node], indptr[node + 1]):
+            reached[indices[edge]] = True
+
+
+@kernel
+def _fill_rows(
+    links: tuple[Array, ...], scales: tuple[Array, ...], out: tuple[Array, ...],
+    rows: Array, position: Array, start: int, stop: int,
+) -> None:  # fmt: skip
+    indptr, indices, weights = links
+    row_scale, column_scale, diagonal = scales
+    out_indptr, out_indices, out_values = out
+    for i in range(start, stop):
+        node, entry = rows[i], out_indptr[i]
+        out_indices[entry], out_values[entry] = i, diagonal[node]
+        for edge in range(indptr[node], indptr[node + 1]):
+            neighbour = indices[edge]
+            entry += 1
+            out_indices[entry] = position[neighbour] if len(position) else neighbour
+            out_values[entry] = row_scale[node] * column_scale[neighbour] * weights[edge]

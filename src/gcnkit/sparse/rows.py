@@ -1,0 +1,150 @@
+"""What a layer reads: a plan's input features, or the activations of the layer before.
+
+Each kind knows its own cheapest way to X W and to A X W, so that layers need not.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from gcnkit.arrays import Array, Matrix
+from gcnkit.sparse import autograd, kernels
+from gcnkit.sparse.dense import BLAS_SPEEDUP
+from gcnkit.sparse.dropout import KEEP_ALL, Mask
+from gcnkit.sparse.operator import Operator
+from gcnkit.sparse.plan import Plan
+
+
+class Rows(ABC):
+    """A matrix X with a row for each node of one of a plan's sets."""
+
+    @abstractmethod
+    def dropped(self, mask: Mask) -> Rows:
+        """Return X after dropout."""
+
+    @abstractmethod
+    def project(self, weight: Tensor, n_rows: int | None = None) -> Tensor:
+        """Return X W, or only its first rows."""
+
+    def convolve(self, chain: Sequence[Operator], weight: Tensor) -> Tensor:
+        """Return A_k ... A_1 X W."""
+        return _through(chain, self.project(weight))
+
+
+def input_rows(features: Matrix, plan: Plan, *, reused: bool = False) -> Rows:
+    """Return the whole graph's features as a plan's input; `reused` if it serves many steps."""
+    if sp.issparse(features):
+        rows = features if plan.is_whole else features[plan.nodes]
+        return SparseRows(Operator.from_scipy(rows, features.shape[1]), plan.nodes)
+    return DenseRows(features, plan, reused)
+
+
+def _through(chain: Sequence[Operator], x: Tensor) -> Tensor:
+    for operator in chain:
+        x = autograd.propagate(operator, x)
+    return x
+
+
+def _propagating_first_is_cheaper(chain: Sequence[Operator], weight: Tensor) -> bool:
+    _, width, new_width = weight.shape
+    entries = sum(len(operator.indices) for operator in chain) * BLAS_SPEEDUP
+    rows_saved = chain[0].n_columns - chain[-1].n_rows
+    return entries * (width - new_width) <= rows_saved * width * new_width
+
+
+@dataclass(frozen=True)
+class Activations(Rows):
+    """A (runs, rows, width) tensor that gradients flow through."""
+
+    tensor: Tensor
+
+    def dropped(self, mask: Mask) -> Rows:
+        return Activations(autograd.dropout(self.tensor, mask))
+
+    def project(self, weight: Tensor, n_rows: int | None = None) -> Tensor:
+        rows = self.tensor if n_rows is None else autograd.prefix(self.tensor, n_rows)
+        return autograd.linear(rows, weight)
+
+    def convolve(self, chain: Sequence[Operator], weight: Tensor) -> Tensor:
+        if _propagating_first_is_cheaper(chain, weight):
+            return autograd.linear(_through(chain, self.tensor), weight)
+        return super().convolve(chain, weight)
+
+
+@dataclass(frozen=True)
+class DenseRows(Rows):
+    """Dense features. As long as nothing is dropped from them, A X is computed only once."""
+
+    features: Array
+    plan: Plan
+    reused: bool
+    _propagated: dict[tuple[Operator, ...], Tensor] = field(default_factory=dict)
+
+    @cached_property
+    def _gathered(self) -> Activations:
+        rows = self.features if self.plan.is_whole else self.features.take(self.plan.nodes, axis=0)
+        return Activations(torch.from_numpy(rows[None]))
+
+    def dropped(self, mask: Mask) -> Rows:
+        return self._gathered.dropped(mask) if mask.rate else self
+
+    def project(self, weight: Tensor, n_rows: int | None = None) -> Tensor:
+        return self._gathered.project(weight, n_rows)
+
+    def convolve(self, chain: Sequence[Operator], weight: Tensor) -> Tensor:
+        key = tuple(chain)
+        if key in self._propagated:
+            return autograd.linear(self._propagated[key], weight)
+        if not self.reused and not _propagating_first_is_cheaper(chain, weight):
+            return super().convolve(chain, weight)
+        first = chain[0]
+        if not self.plan.is_whole:  # read the features where they lie, instead of gathering them
+            columns = self.plan.nodes[first.indices]
+            first = Operator(first.indptr, columns, first.values, len(self.features))
+        propagated = _through([first, *chain[1:]], torch.from_numpy(self.features[None]))
+        if self.reused:
+            self._propagated[key] = propagated
+        return autograd.linear(propagated, weight)
+
+
+@dataclass(frozen=True)
+class SparseRows(Rows):
+    """Sparse features, which stay sparse: X is itself an operator, applied to W."""
+
+    matrix: Operator
+    nodes: Array
+    mask: Mask = KEEP_ALL
+    _heads: dict[int, Operator] = field(default_factory=dict)
+    _counters: dict[Operator, Array] = field(default_factory=dict)
+
+    def dropped(self, mask: Mask) -> Rows:
+        return replace(self, mask=mask) if mask.rate else self
+
+    def project(self, weight: Tensor, n_rows: int | None = None) -> Tensor:
+        matrix = self.matrix
+        if n_rows is not None:
+            matrix = self._heads.setdefault(n_rows, matrix.head(n_rows, matrix.n_columns))
+        return autograd.linear_map(
+            weight,
+            lambda x: self._apply(matrix, x, transposed=False),
+            lambda gradient: self._apply(matrix.transposed, gradient, transposed=True),
+        )
+
+    def _apply(self, matrix: Operator, x: Array, *, transposed: bool) -> Array:
+        mask = self.mask
+        if not mask.rate:
+            return matrix.apply(x)
+        if matrix not in self._counters:
+            rows, columns = (matrix.entry_rows, matrix.indices)[:: -1 if transposed else 1]
+            self._counters[matrix] = kernels.entry_counters(self.nodes[rows], columns)
+        values = np.asarray(matrix.values, x.dtype)
+        values = kernels.drop_entries(values, self._counters[matrix], mask.keys, mask.threshold)
+        return matrix.apply(x, values=values, scale=mask.scale)

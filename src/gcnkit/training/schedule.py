@@ -1,0 +1,18 @@
+"""The settings of training, as opposed to those of the network."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    learning_rate: float = 0.01
+    weight_decay: float = 5e-4
+    later_decay: float = 0.0
+    epochs: int = 200
+    early_stopping: bool = True
+    stop_on: str = "error"
+    patience: int = 100
+    check_every: int = 1
+    consistency: float = 0.0
+    sharpening: float = 0.5
+    samples: int = 1

@@ -1,0 +1,71 @@
+"""A graph and its features, cut to what one set of nodes needs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnkit.arrays import Array, Matrix
+from gcnkit.nn.networks import Network
+from gcnkit.sparse.dropout import Noise
+from gcnkit.sparse.plan import Plan, Propagation
+from gcnkit.sparse.rows import Rows, input_rows
+
+
+class Labelled(NamedTuple):
+    """Distinct node positions, and their labels in the form that the objective reads."""
+
+    nodes: Array
+    truth: Array
+
+    def take(self, rows: Array) -> Labelled:
+        return Labelled(self.nodes[rows], self.truth[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A plan with its input rows. `targets` picks the wanted rows out of a whole-graph result."""
+
+    plan: Plan
+    rows: Rows
+    targets: Tensor | None
+
+    def run(
+        self, network: Network, seeds: Array | None = None, step: int = 0, *, embed: bool = False
+    ) -> Tensor:
+        """Return the outputs of all the plan's targets; with `seeds`, under dropout."""
+        return network.forward(self.rows, self.plan.hops, Noise(seeds, step, self.plan.nodes), embed)
+
+    def retargeted(self, targets: Array) -> View:
+        """Return this whole-graph view for other nodes, sharing all that it has prepared."""
+        return View(self.plan, self.rows, torch.from_numpy(targets.astype(np.int64)))
+
+    def pick(self, outputs: Tensor) -> Tensor:
+        return outputs if self.targets is None else outputs.index_select(1, self.targets)
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What a network needs of a graph: a matrix for each direction, and the encoded features."""
+
+    channels: Sequence[Propagation]
+    features: Matrix
+
+    def view(
+        self, n_hops: int, targets: Array | None = None, *, whole: bool = False, reused: bool = False
+    ) -> View:
+        """Return the view of the distinct `targets`, or of all nodes.
+
+        It is cut to their receptive field unless `whole`; `reused` if it serves many steps.
+        """
+        if whole or targets is None:
+            plan = Plan.whole(self.channels, n_hops)
+        else:
+            plan = Plan.sliced(self.channels, n_hops, targets)
+        view = View(plan, input_rows(self.features, plan, reused=reused), None)
+        return view.retargeted(targets) if whole and targets is not None else view
