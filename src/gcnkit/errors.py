@@ -4,6 +4,7 @@ import difflib
 import warnings
 from collections.abc import Collection, Iterable
 from itertools import islice
+from typing import SupportsIndex
 
 
 class InputError(ValueError):
@@ -20,7 +21,7 @@ def warn(message: str) -> str:
     return message
 
 
-def count(number: int, noun: str) -> str:
+def count(number: SupportsIndex, noun: str) -> str:
     """Return "1 edge" or "1,204 edges"."""
     ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{ending}"

@@ -7,9 +7,10 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gcnkit.arrays import Array
-from gcnkit.datasets.store import fetch, unpickle_arrays
+from gcnkit.datasets.store import fetch
 from gcnkit.errors import unknown
 from gcnkit.graph import Graph
+from gcnkit.io.pickles import unpickle_arrays
 
 _URL = "https://github.com/kimiyoung/planetoid/raw/master/data/"
 _NAMES = ("cora", "citeseer", "pubmed")

@@ -101,7 +101,9 @@ def _survey(
             tidy &= positive_and_finite & (previous < column < len(indptr) - 1) & (column != row)
             previous = int(column)
             bits = np.uint64((min(row, previous) << 32 | max(row, previous)) * 0x2545F4914F6CDD1D)
-            bits = (bits ^ bits >> np.uint64(29) ^ np.uint64(weight)) * np.uint64(0x5851F42D4C957F2D)
+            bits = (bits ^ bits >> np.uint64(29) ^ np.uint64(weight)) * np.uint64(
+                0x5851F42D4C957F2D
+            )
             bits = (bits ^ bits >> np.uint64(32)) * np.uint64(0x14057B7EF767814F)
             mixed = np.int64(bits ^ bits >> np.uint64(29))
             imbalance += mixed if row < column else -mixed

@@ -1,12 +1,14 @@
 """Checking and copying what nodes carry: a feature matrix and a table."""
 
+import re
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from gcnkit.arrays import Matrix
+from gcnkit.arrays import Matrix, aligned_empty
 from gcnkit.errors import InputError, shown
 from gcnkit.sparse.workers import over_rows
 
@@ -72,7 +74,7 @@ def _sparse_copy(features: Any) -> tuple[Matrix, bool]:
 
 
 def _dense_copy(features: Any) -> tuple[Matrix, bool]:
-    matrix = np.empty(features.shape, np.float32)
+    matrix = aligned_empty(features.shape, np.float32)
 
     def copy(start: int, stop: int) -> bool:
         with np.errstate(over="ignore"):
@@ -90,3 +92,40 @@ def with_blank_rows(matrix: Matrix, n_rows: int) -> Matrix:
     if sp.issparse(matrix):
         return sp.vstack([matrix, sp.csr_array(shape, dtype=np.float32)], format="csr")
     return np.vstack([matrix, np.full(shape, np.nan, np.float32)])
+
+
+def nullable(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with integers and booleans that can be blank without becoming floats."""
+    exact = [name for name, dtype in table.dtypes.items() if dtype.kind in "iub"]
+    return table.astype(table[exact].convert_dtypes().dtypes.to_dict())
+
+
+def fold(name: object) -> str:
+    """Return a name without letter case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", str(name).casefold())
+
+
+def same_column(name: str, names: Collection[str]) -> str | None:
+    """Return the name itself if it is among `names`, or else the only one spelled much like it."""
+    if name in names:
+        return name
+    wanted = fold(name)
+    alike = [other for other in names if fold(other) == wanted]
+    return alike[0] if len(alike) == 1 and wanted else None
+
+
+def by_name(
+    matrix: Matrix, names: Sequence[str] | None, wanted: Sequence[str] | None, width: int
+) -> Matrix:
+    """Return the matrix with the wanted columns. A sparse one's missing columns are empty."""
+    if names is None or wanted is None or tuple(names) == tuple(wanted):
+        if matrix.shape[1] != width:
+            raise InputError(f"There are {matrix.shape[1]:,} features, but {width:,} are expected.")
+        return matrix
+    columns = pd.Index(names).get_indexer(wanted)
+    if sp.issparse(matrix):
+        padded = sp.hstack([matrix, sp.csr_array((matrix.shape[0], 1), dtype=matrix.dtype)])
+        return sp.csr_array(padded)[:, columns].sorted_indices()
+    if (columns < 0).any():
+        raise InputError(f"The feature {wanted[int(columns.argmin())]!r} is missing.")
+    return np.ascontiguousarray(matrix[:, columns])

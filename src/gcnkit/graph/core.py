@@ -15,10 +15,12 @@ from gcnkit.arrays import Array, Matrix
 from gcnkit.errors import InputError, count, shown, warn
 from gcnkit.graph import interop
 from gcnkit.graph.adjacency import build_adjacency, frozen, is_clean, require_size
-from gcnkit.graph.attributes import as_table, feature_matrix, is_table, with_blank_rows
+from gcnkit.graph.attributes import as_table, feature_matrix, is_table, nullable, with_blank_rows
 from gcnkit.graph.edges import checked_weights, resolve_ends
 from gcnkit.graph.ids import as_series, find, node_ids
 from gcnkit.graph.summary import Summarised
+
+NO_EDGES = "The graph has no edges, so only the nodes' features are used."
 
 
 class EdgeTable(NamedTuple):
@@ -26,6 +28,7 @@ class EdgeTable(NamedTuple):
 
     source: Array
     target: Array
+    weight: Array | None
     attributes: pd.DataFrame
 
 
@@ -117,11 +120,11 @@ class Graph(Summarised):
             features = feature_matrix(features, ids if known is None else known)
             features = with_blank_rows(features, len(ids))
         if table is not None and len(table) < len(ids):
-            table = _lengthened(table, len(ids))
+            table = nullable(table).reset_index(drop=True).reindex(range(len(ids)))
         edges = None
         if edge_attributes is not None:
             attributes = as_table(edge_attributes, "The edge attributes").reset_index(drop=True)
-            edges = EdgeTable(ends[0], ends[1], _one_per_edge(attributes, n_listed, "attributes"))
+            edges = EdgeTable(ends[0], ends[1], weight, _one_per_edge(attributes, n_listed, "rows"))
         graph = cls.__new__(cls)
         graph._assemble(
             links, ids, directed, table, features, feature_names, edges, repairs + merges
@@ -172,9 +175,11 @@ class Graph(Summarised):
         if not len(ids):
             raise InputError("The graph has no nodes: there are no edges and no node rows.")
         if not links.nnz:
-            repairs.append(warn("The graph has no edges, so only the nodes' features are used."))
+            repairs.append(warn(NO_EDGES))
         if features is not None and not features.shape[1]:
             features = None
+        if features is not None:
+            (features.data if sp.issparse(features) else features).flags.writeable = False
         if feature_names is not None and len(feature_names) != np.shape(features)[-1:][0]:
             raise InputError(f"{count(len(feature_names), 'name')} do not fit the features.")
         self._adjacency, self._ids, self._directed = links, ids, bool(directed)
@@ -212,7 +217,7 @@ class Graph(Summarised):
 
     @property
     def features(self) -> Matrix | None:
-        """The float32 feature matrix, dense or CSR, if one was given."""
+        """The read-only float32 feature matrix, dense or CSR, if one was given."""
         return self._features
 
     @property
@@ -230,14 +235,20 @@ class Graph(Summarised):
         return self._repairs
 
     def with_repairs(self, repairs: Sequence[str]) -> Graph:
-        """Return the same graph, remembering repairs that were made before it was built."""
+        """Return the same graph, with another list of repairs."""
         graph = copy(self)
-        graph._repairs = (*repairs, *self._repairs)
+        graph._repairs = tuple(repairs)
         return graph
 
     @cached_property
     def weighted(self) -> bool:
         return bool((self._adjacency.data != 1).any())
+
+    @cached_property
+    def has_blank_features(self) -> bool:
+        features = self._features
+        values = features.data if sp.issparse(features) else features
+        return values is not None and bool(np.isnan(values.min(initial=0)))
 
     @cached_property
     def degrees(self) -> Array:
@@ -276,13 +287,12 @@ class Graph(Summarised):
     @cached_property
     def _bipartite(self) -> Graph:
         assert self._edges is not None
-        source, target, _ = self._edges
+        source, target, weight, _ = self._edges
         middle = self.n_nodes + np.arange(len(source))
-        weight = np.where(source == target, 1, self._adjacency[source, target]) if len(source) else []
         links, _ = build_adjacency(
             np.concatenate([source, middle]),
             np.concatenate([middle, target]),
-            np.tile(weight, 2),
+            None if weight is None else np.tile(weight, 2),
             self.n_nodes + len(middle),
             directed=self._directed,
         )
@@ -335,13 +345,6 @@ def _indexed_by_id(table: pd.DataFrame) -> pd.DataFrame:
     counts_rows = table.index.name is None and isinstance(table.index, pd.RangeIndex)
     names = [name for name in table.columns if name.lower() == "id"]
     return table.set_index(names[0]) if counts_rows and names else table
-
-
-def _lengthened(table: pd.DataFrame, n_rows: int) -> pd.DataFrame:
-    # Plain integers and booleans cannot hold a blank, and as floats they would lose digits.
-    exact = [name for name, dtype in table.dtypes.items() if dtype.kind in "iub"]
-    table = table.astype(table[exact].convert_dtypes().dtypes.to_dict())
-    return table.reset_index(drop=True).reindex(range(n_rows))
 
 
 def _one_per_edge(values: Any, n_edges: int, what: str) -> Any:

@@ -22,12 +22,21 @@ class Ends(NamedTuple):
     repairs: list[str]
 
 
+class Coded(NamedTuple):
+    """A column of ids as `values[codes]`, in which the code -1 is a blank."""
+
+    name: str
+    codes: Array
+    values: pd.Index
+
+
 def resolve_ends(source: Any, target: Any, known: pd.Index | None) -> Ends:
     """Find each edge's ends among the known ids. Without any, the nodes are the ends, sorted."""
-    columns = [as_series(source, "source"), as_series(target, "target")]
-    if len(columns[0]) != len(columns[1]):
-        raise InputError(f"There are {len(columns[0]):,} sources but {len(columns[1]):,} targets.")
-    (source_codes, sources), (target_codes, targets) = parallel_map(_factorize, columns)
+    (_, source_codes, sources), (_, target_codes, targets) = parallel_map(
+        lambda end: _coded(*end), [(source, "source"), (target, "target")]
+    )
+    if len(source_codes) != len(target_codes):
+        raise InputError(f"There are {len(source_codes):,} sources, {len(target_codes):,} targets.")
     if sources.dtype != targets.dtype:
         common = str if "str" in (sources.dtype, targets.dtype) else object
         sources, targets = sources.astype(common), targets.astype(common)
@@ -38,22 +47,17 @@ def resolve_ends(source: Any, target: Any, known: pd.Index | None) -> Ends:
     return Ends(positions[source_codes], positions[len(sources) :][target_codes], ids, repairs)
 
 
-def _factorize(column: pd.Series) -> tuple[Array, pd.Index]:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, values = column.array.codes, column.cat.categories
-        used = np.zeros(len(values) + 1, np.bool_)  # the last place takes the code -1
-        used[codes] = True
-        if used[-1] or not used[:-1].all():
-            return _factorize(column.astype(object))
-    else:
-        codes, values = column.factorize()
-    ids = as_index(values)
-    if (blank := np.append(blank_ids(ids), True)[codes]).any():
+def _coded(column: Any, name: str) -> Coded:
+    if not isinstance(column, Coded):
+        series = as_series(column, name)
+        codes, values = series.factorize()
+        column = Coded(str(series.name), codes, as_index(values))
+    if (blank := np.append(blank_ids(column.values), True)[column.codes]).any():
         raise InputError(
             f"Column {column.name!r} is blank in {count(np.count_nonzero(blank), 'edge')}, first "
             f"in data row {blank.argmax() + 1}. An edge needs a node at each end."
         )
-    return codes, ids
+    return column
 
 
 def _place(ends: pd.Index, known: pd.Index | None) -> tuple[pd.Index, Array, list[str]]:

@@ -78,7 +78,10 @@ def find(known: pd.Index, wanted: pd.Index) -> Array:
     if missing.any() and (known.dtype != wanted.dtype or known.dtype == object):
         text = known.astype(str)
         if text.is_unique:
-            positions[missing] = text.get_indexer(wanted[missing].astype(str))
+            spelled = wanted[missing].astype(str)
+            if known.dtype.kind in "iu":  # a column with a blank in it is saved as floats
+                spelled = spelled.str.removesuffix(".0")
+            positions[missing] = text.get_indexer(spelled)
     return positions
 
 

@@ -11,6 +11,7 @@ class Architecture:
     hops: int = 2
     alpha: float = 0.1
     identity_decay: float = 0.5
+    norm: str = "layer"
     residual: bool = False
     bias: bool = True
     dropout: float = 0.5

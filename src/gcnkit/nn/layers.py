@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from gcnkit.arrays import aligned_empty
 from gcnkit.sparse import autograd
 from gcnkit.sparse.plan import Hop
 from gcnkit.sparse.rows import Rows
@@ -19,7 +21,7 @@ class Initializer:
 
     def glorot(self, n_in: int, n_out: int) -> nn.Parameter:
         """Return weights that are uniform on ±sqrt(6 / (n_in + n_out))."""
-        weights = np.empty((len(self._generators), n_in, n_out), np.float32)
+        weights = aligned_empty((len(self._generators), n_in, n_out), np.float32)
         for generator, run in zip(self._generators, weights, strict=True):
             generator.random(dtype=np.float32, out=run)
         weights -= 0.5
@@ -109,16 +111,45 @@ class Chebyshev(Layer):
         return current
 
 
-class LayerNorm(nn.Module):
-    """Standardises each row, then scales and shifts its columns. No row depends on another."""
+class Norm(nn.Module):
+    """Standardises, then scales and shifts each column."""
 
     def __init__(self, width: int, init: Initializer) -> None:
         super().__init__()
         self.scale, self.shift = init.constant(width, 1.0), init.constant(width)
 
-    def forward(self, x: Tensor) -> Tensor:
-        runs = [
-            torch.layer_norm(rows, x.shape[2:], scale, shift)
-            for rows, (scale,), (shift,) in zip(x, self.scale, self.shift, strict=True)
-        ]
-        return torch.stack(runs)
+    def forward(self, x: Tensor, training: bool) -> Tensor:
+        if len(x) == 1:  # squeezing, unlike indexing, costs no copy in the backward pass
+            return self._normalize(x.squeeze(0), 0, training).unsqueeze(0)
+        return torch.stack([self._normalize(rows, run, training) for run, rows in enumerate(x)])
+
+    def _normalize(self, rows: Tensor, run: int, training: bool) -> Tensor:
+        raise NotImplementedError
+
+
+class LayerNorm(Norm):
+    """Standardises each row, so no node depends on another."""
+
+    def _normalize(self, rows: Tensor, run: int, training: bool) -> Tensor:
+        return F.layer_norm(rows, rows.shape[1:], self.scale[run, 0], self.shift[run, 0])
+
+
+class BatchNorm(Norm):
+    """Standardises each column: over all nodes in training, and by running statistics after."""
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, width: int, init: Initializer) -> None:
+        super().__init__(width, init)
+        self.register_buffer("mean", torch.zeros_like(self.scale))
+        self.register_buffer("variance", torch.ones_like(self.scale))
+
+    def _normalize(self, rows: Tensor, run: int, training: bool) -> Tensor:
+        state = (part[run, 0] for part in (self.mean, self.variance, self.scale, self.shift))
+        mean, variance, scale, shift = state
+        # Every step sees the whole graph, so the statistics need little averaging.
+        return F.batch_norm(rows, mean, variance, scale, shift, training, momentum=0.5)
+
+
+NORMS: dict[str, type[Norm]] = {"layer": LayerNorm, "batch": BatchNorm}

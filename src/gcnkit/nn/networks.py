@@ -8,7 +8,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from gcnkit.nn.architecture import Architecture
-from gcnkit.nn.layers import Chebyshev, Convolution, Initializer, Layer, LayerNorm, Linear
+from gcnkit.nn.layers import NORMS, Chebyshev, Convolution, Initializer, Layer, Linear
 from gcnkit.sparse.autograd import dropout, linear, prefix, propagate, relu_dropout_
 from gcnkit.sparse.dropout import KEEP_ALL, Noise
 from gcnkit.sparse.plan import Hop
@@ -31,7 +31,7 @@ class Network(nn.Module):
 
     def __init__(self, settings: Architecture, shape: Shape, seeds: Sequence[int]) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self.shape, self.n_runs = settings, shape, len(seeds)
         self.layers = self._build(shape, Initializer(seeds))
         self.registered_layers = nn.ModuleList(self.layers)
         self.n_hops = self.hops_taken(settings)
@@ -45,11 +45,18 @@ class Network(nn.Module):
         """Tell whether senders and receivers get weights of their own, or are just neighbours."""
         return False
 
+    @classmethod
+    def couples_rows(cls, settings: Architecture) -> bool:
+        """Tell whether a training step needs every node, so that it must not run on a slice."""
+        return False
+
     def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
         raise NotImplementedError
 
     def forward(self, x: Rows, hops: Sequence[Hop], noise: Noise, embed: bool = False) -> Tensor:
-        return self._run(x.dropped(noise.mask(self.settings.input_dropout)), iter(hops), noise, embed)
+        return self._run(
+            x.dropped(noise.mask(self.settings.input_dropout)), iter(hops), noise, embed
+        )
 
     def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
         raise NotImplementedError
@@ -197,7 +204,7 @@ class GCNII(_Blocks):
 
 
 class ResidualGCN(_Blocks):
-    """H' = ReLU(LayerNorm(Â H W + H W')), then a linear output (Luo, Shi & Wu 2024).
+    """H' = ReLU(Norm(Â H W + H W')), then a linear output (Luo, Shi & Wu 2024).
 
     W' is a separate path for a node's own state, which matters where neighbours' labels differ.
     """
@@ -206,19 +213,26 @@ class ResidualGCN(_Blocks):
     def uses_direction(cls, settings: Architecture) -> bool:
         return True
 
+    @classmethod
+    def couples_rows(cls, settings: Architecture) -> bool:
+        return settings.norm == "batch"
+
     def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
         *blocks, output = self._widths(shape)
-        self.norms = nn.ModuleList(LayerNorm(width, init) for _, width in blocks)
+        self.norms = nn.ModuleList(NORMS[self.settings.norm](width, init) for _, width in blocks)
         bias, n_directions = self.settings.bias, shape.n_directions
         return [
-            *(Convolution(*w, init, bias=bias, n_directions=n_directions, own=True) for w in blocks),
+            *(
+                Convolution(*w, init, bias=bias, n_directions=n_directions, own=True)
+                for w in blocks
+            ),
             Linear(*output, init, bias=bias),
         ]
 
     def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
         hidden = None
         for layer, norm in zip(self.layers, self.norms, strict=False):
-            out = norm.forward(_apply(layer, x, hops))
+            out = norm.forward(_apply(layer, x, hops), noise.training)
             if self.settings.residual and hidden is not None and hidden.shape[2] == out.shape[2]:
                 hidden = self._activate(out, noise).tensor + prefix(hidden, out.shape[1])
             else:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gcnkit.arrays import Array
 from gcnkit.sparse.dense import matmul, transposed_matmul
-from gcnkit.sparse.dropout import Mask, apply_mask
+from gcnkit.sparse.dropout import KEEP_ALL, Mask, apply_mask
 from gcnkit.sparse.operator import Operator
 
 
@@ -95,7 +95,7 @@ def linear_map(
 
 def dropout(x: Tensor, mask: Mask) -> Tensor:
     """Return x after dropout. The backward pass draws the same mask again."""
-    if not mask.rate:
+    if not mask.threshold:
         return x
 
     def drop(rows: Array) -> Array:
@@ -139,8 +139,9 @@ class _ReluDropout(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        out = _array(ctx.saved_tensors[0])
-        return torch.from_numpy(apply_mask(_array(gradient), ctx.mask, gate=out)), None
+        # The output is zero wherever either step struck, so nothing needs to be drawn again.
+        out, mask = _array(ctx.saved_tensors[0]), KEEP_ALL._replace(scale=ctx.mask.scale)
+        return torch.from_numpy(apply_mask(_array(gradient), mask, gate=out)), None
 
 
 def relu_dropout_(x: Tensor, mask: Mask) -> Tensor:

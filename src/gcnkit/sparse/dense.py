@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gcnkit.arrays import Array
+from gcnkit.arrays import Array, aligned_empty
 from gcnkit.sparse.workers import over_rows
 
 # BLAS does a multiply-add about this many times faster than the sparse product.
@@ -11,7 +11,7 @@ BLAS_SPEEDUP = 4
 
 def matmul(x: Array, weight: Array) -> Array:
     """Return x @ weight for each run."""
-    out = np.empty((max(len(x), len(weight)), x.shape[1], weight.shape[2]), x.dtype)
+    out = aligned_empty((max(len(x), len(weight)), x.shape[1], weight.shape[2]), x.dtype)
     over_rows(
         lambda start, stop: np.matmul(x[:, start:stop], weight, out=out[:, start:stop]),
         x.shape[1],

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gcnkit.arrays import Array
+from gcnkit.arrays import Array, aligned_empty
 from gcnkit.sparse import kernels
 from gcnkit.sparse.workers import over_rows
 
@@ -19,19 +19,12 @@ class Mask(NamedTuple):
 
     keys: Array
     nodes: Array
-    rate: float
+    threshold: int = 0
+    scale: float = 1.0
     whole_rows: bool = False
 
-    @property
-    def threshold(self) -> int:
-        return int(self.rate * 2**32)
 
-    @property
-    def scale(self) -> float:
-        return 1 / (1 - self.rate)
-
-
-KEEP_ALL = Mask(np.zeros(1, np.uint32), np.empty(0, np.int32), 0.0)
+KEEP_ALL = Mask(np.zeros(1, np.uint32), np.empty(0, np.int32))
 
 
 class Noise:
@@ -41,13 +34,17 @@ class Noise:
         self._seeds, self._step, self._nodes = seeds, step, nodes
         self._site = 0
 
+    @property
+    def training(self) -> bool:
+        return self._seeds is not None
+
     def mask(self, rate: float, *, whole_rows: bool = False) -> Mask:
         """Return the next site's mask. Without seeds, as at prediction, nothing is dropped."""
         if self._seeds is None or not rate:
             return KEEP_ALL
         self._site += 1
         keys = kernels.dropout_keys(self._seeds, self._step, self._site)
-        return Mask(keys, self._nodes, rate, whole_rows)
+        return Mask(keys, self._nodes, int(rate * 2**32), 1 / (1 - rate), whole_rows)
 
 
 def apply_mask(
@@ -56,7 +53,7 @@ def apply_mask(
     """Return x after dropout, and zero wherever `gate` is not positive."""
     x = np.ascontiguousarray(x)
     if out is None:
-        out = np.empty((max(len(x), len(mask.keys)), *x.shape[1:]), x.dtype)
+        out = aligned_empty((max(len(x), len(mask.keys)), *x.shape[1:]), x.dtype)
     arguments = (
         x, x if gate is None else gate, out, gate is not None, mask.nodes, mask.keys,
         0 if mask.whole_rows else kernels.COLUMN_STRIDE, mask.threshold, mask.scale,

@@ -128,21 +128,42 @@ def _product_tile(_: Any, lanes: Any, arrays: Any, row: Any, column: Any) -> Any
 
 
 @kernel
+def _without_zeros(
+    indptr: Array, indices: Array, values: Array, start: int, stop: int
+) -> tuple[Array, Array, Array]:
+    """Return these rows' non-zero entries, with an indptr that starts at row `start`."""
+    size = indptr[stop] - indptr[start] + 1
+    kept_indices, kept_values = np.empty(size, indices.dtype), np.empty(size, values.dtype)
+    kept_indptr, kept = np.zeros(stop - start + 1, indptr.dtype), np.uint64(0)
+    for i in range(start, stop):
+        # Unsigned counters spare Numba's test for negative indices.
+        for edge in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            value = values[edge]
+            kept_indices[kept], kept_values[kept] = indices[edge], value
+            kept += np.uint64(value != 0)
+        kept_indptr[i - start + 1] = kept
+    return kept_indptr, kept_indices[:kept], kept_values[:kept]
+
+
+@kernel
 def product(
-    indptr: Array, indices: Array, values: Array, x: Array, base: Array, out: Array,
-    scale: float, base_scale: float, start: int, stop: int,
+    matrix: tuple[Array, Array, Array], x: Array, base: Array, out: Array,
+    scale: float, base_scale: float, skip_zeros: bool, start: int, stop: int,
 ) -> None:  # fmt: skip
     """Set out = scale · A x + base_scale · base, for a CSR matrix A with (runs, entries) values."""
     width = x.shape[2]
-    # Prefetching pays only once x has outgrown the cache.
-    last_prefetch = len(indices) - _EDGES_AHEAD if x[0].size > _CACHED_FLOATS else 0
     for run in range(len(out)):
+        indptr, indices, values = matrix[0][start:], matrix[1], matrix[2][run % len(matrix[2])]
+        if skip_zeros:
+            indptr, indices, values = _without_zeros(matrix[0], indices, values, start, stop)
+        # Prefetching pays only once x has outgrown the cache.
+        last_prefetch = len(indices) - _EDGES_AHEAD if x[0].size > _CACHED_FLOATS else 0
         arrays = (
-            indices, values[run % len(values)], x[run % len(x)], base[run % len(base)], out[run],
+            indices, values, x[run % len(x)], base[run % len(base)], out[run],
             out.dtype.type(scale), out.dtype.type(base_scale), width, last_prefetch,
         )  # fmt: skip
         for i in range(start, stop):
-            row = (np.int64(indptr[i]), np.int64(indptr[i + 1]), i)
+            row = (np.int64(indptr[i - start]), np.int64(indptr[i - start + 1]), i)
             if width < 8:
                 _product_tile(0, arrays, row, 0)
                 continue
@@ -193,25 +214,30 @@ def _drop_row(_: Any, arrays: Any, row: Any, counter: Any) -> Any:
         )
         vectors = _Vectors(builder, scale.type, _LANES)
 
-        def step(column: Any, mask: Any) -> None:
+        def step(column: Any, mask: Any, hashed: bool) -> None:
             offset = builder.add(builder.mul(arguments[1], width), column)
-            columns = builder.add(vectors.splat(builder.trunc(column, _I32)), vectors.lane_numbers)
-            counters = builder.mul(columns, vectors.splat(stride))
-            counters = builder.add(counters, vectors.splat(arguments[2]))
-            draws = _emit_mix(builder, builder.xor(counters, vectors.splat(key)))
             shut = builder.fcmp_ordered("<=", vectors.load(gate, offset, mask), vectors.zero)
-            dropped = builder.or_(
-                builder.icmp_unsigned("<", draws, vectors.splat(threshold)),
-                builder.and_(shut, vectors.splat(gated)),
-            )
+            dropped = builder.and_(shut, vectors.splat(gated))
+            if hashed:
+                first = vectors.splat(builder.trunc(column, _I32))
+                places = builder.mul(
+                    builder.add(first, vectors.lane_numbers), vectors.splat(stride)
+                )
+                counters = builder.add(places, vectors.splat(arguments[2]))
+                draws = _emit_mix(builder, builder.xor(counters, vectors.splat(key)))
+                struck = builder.icmp_unsigned("<", draws, vectors.splat(threshold))
+                dropped = builder.or_(dropped, struck)
             kept = vectors.times(scale, vectors.load(x, offset, mask))
             vectors.store(builder.select(dropped, vectors.zero, kept), out, offset, mask)
 
         whole = builder.and_(width, _I64(-_LANES))
-        with cgutils.for_range_slice(builder, _I64(0), whole, _I64(_LANES)) as (column, _):
-            step(column, None)
-        with builder.if_then(builder.icmp_signed("<", whole, width)):
-            step(whole, vectors.first(builder.sub(width, whole)))
+        with builder.if_else(builder.icmp_unsigned("!=", threshold, _I32(0))) as branches:
+            for branch, hashed in zip(branches, (True, False), strict=True):
+                with branch:
+                    with cgutils.for_range_slice(builder, _I64(0), whole, _I64(_LANES)) as loop:
+                        step(loop[0], None, hashed)
+                    with builder.if_then(builder.icmp_signed("<", whole, width)):
+                        step(whole, vectors.first(builder.sub(width, whole)), hashed)
 
     return types.void(arrays, types.int64, types.uint32), emit
 

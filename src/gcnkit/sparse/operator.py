@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from gcnkit.arrays import Array
+from gcnkit.arrays import Array, aligned_empty
 from gcnkit.sparse import kernels
 from gcnkit.sparse.workers import over_rows
 
@@ -69,19 +69,22 @@ class Operator:
 
         `values`, of shape (runs, entries), replaces A's values. A leading 1 serves every run.
         """
+        # Given values are mostly ones that dropout has thinned, and wide rows repay skipping them.
+        skip_zeros = values is not None and x.shape[2] >= 32
         if values is None:
             values = self.values[None].astype(x.dtype, copy=False)
         runs = max(len(x), len(values), 1 if base is None else len(base))
-        out = np.empty((runs, self.n_rows, x.shape[2]), x.dtype)
+        out = aligned_empty((runs, self.n_rows, x.shape[2]), x.dtype)
         if base is None:
             base, base_scale = out, 0.0
         # The kernel checks no bounds.
         if x.shape[1] != self.n_columns or base.shape[1:] != out.shape[1:]:
             raise ValueError(f"A {self.n_rows} x {self.n_columns} operator cannot map {x.shape}.")
+        matrix = self.indptr, self.indices, values
         arrays = np.ascontiguousarray(x), np.ascontiguousarray(base), out
         over_rows(
             lambda start, stop: kernels.product(
-                self.indptr, self.indices, values, *arrays, scale, base_scale, start, stop
+                matrix, *arrays, scale, base_scale, skip_zeros, start, stop
             ),
             self.n_rows,
             runs * len(self.indices) * max(x.shape[2], 16),

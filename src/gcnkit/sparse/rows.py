@@ -94,7 +94,7 @@ class DenseRows(Rows):
         return Activations(torch.from_numpy(rows[None]))
 
     def dropped(self, mask: Mask) -> Rows:
-        return self._gathered.dropped(mask) if mask.rate else self
+        return self._gathered.dropped(mask) if mask.threshold else self
 
     def project(self, weight: Tensor, n_rows: int | None = None) -> Tensor:
         return self._gathered.project(weight, n_rows)
@@ -126,7 +126,7 @@ class SparseRows(Rows):
     _counters: dict[Operator, Array] = field(default_factory=dict)
 
     def dropped(self, mask: Mask) -> Rows:
-        return replace(self, mask=mask) if mask.rate else self
+        return replace(self, mask=mask) if mask.threshold else self
 
     def project(self, weight: Tensor, n_rows: int | None = None) -> Tensor:
         matrix = self.matrix
@@ -140,7 +140,7 @@ class SparseRows(Rows):
 
     def _apply(self, matrix: Operator, x: Array, *, transposed: bool) -> Array:
         mask = self.mask
-        if not mask.rate:
+        if not mask.threshold:
             return matrix.apply(x)
         if matrix not in self._counters:
             rows, columns = (matrix.entry_rows, matrix.indices)[:: -1 if transposed else 1]

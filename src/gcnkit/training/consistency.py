@@ -8,8 +8,7 @@ from torch import Tensor
 from gcnkit.training.objectives import Objective
 from gcnkit.training.schedule import Schedule
 
-import os
-_MEMORY = float(os.environ.get("MEM", 0.7))
+_MEMORY = 0.7
 _RAMP_EPOCHS = 50
 
 

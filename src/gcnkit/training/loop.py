@@ -40,7 +40,7 @@ class Trainer:
         self._limits = np.full(len(seeds), schedule.epochs) if limits is None else np.array(limits)
         self._optimizer = Adam(network, schedule)
         self._consistency = Consistency(objective, schedule) if schedule.consistency else None
-        whole = whole or self._consistency is not None  # a loss on every node needs every node
+        whole = whole or schedule.consistency > 0 or network.couples_rows(network.settings)
         self._train_view = inputs.view(network.n_hops, train.nodes, whole=whole, reused=True)
         self._train_truth = torch.from_numpy(train.truth)
         self._val_view = None
@@ -56,7 +56,7 @@ class Trainer:
         self.kept_epochs = np.zeros(len(seeds), np.int64)
         self._running = np.ones(len(seeds), np.bool_)
         self._last_epochs = self._limits.copy()
-        self._weights = [parameter.detach().numpy() for parameter in network.parameters()]
+        self._weights = [tensor.numpy() for tensor in network.state_dict().values()]
         self._kept_weights = [weights.copy() for weights in self._weights]
         self._best = np.full(len(seeds), np.inf)
         self._recent: list[Array] = []
@@ -68,17 +68,23 @@ class Trainer:
     def finished(self) -> bool:
         return not self._running.any()
 
-    def advance(self, until: int | None = None, tick: Callable[[], None] = lambda: None) -> None:
-        """Train to the end, or to epoch `until`, calling `tick` after each epoch."""
+    def advance(self, until: int | None = None, tick: Callable[[], bool] = lambda: True) -> None:
+        """Train to the end, or to epoch `until`, calling `tick` before each epoch.
+
+        If that returns False, the epoch is the last.
+        """
         while not self.finished and (until is None or self.epoch < until):
+            if not tick():
+                self._limits[:] = self.epoch + 1
             self._step()
             at_limit = self._limits == self.epoch
             if at_limit.any() or self.epoch % self._schedule.check_every == 0:
                 self._check(at_limit)
-            tick()
 
     def finish(self) -> Network:
         """Return the network with each run's kept weights. Training cannot continue after this."""
+        if (unsaved := self.kept_epochs == 0).any():
+            self._check(unsaved)
         for weights, kept in zip(self._weights, self._kept_weights, strict=True):
             weights[:] = kept
         self._running[:] = False
@@ -121,7 +127,9 @@ class Trainer:
                     self._consistency.observe(clean)
             if self._val_view is not None:
                 outputs = self._val_view.pick(clean)
-                self._val_losses[self.epoch] = self._objective.loss(outputs, self._val_truth).numpy()
+                self._val_losses[self.epoch] = self._objective.loss(
+                    outputs, self._val_truth
+                ).numpy()
                 if self._schedule.early_stopping:
                     keep, stop = self._judge(outputs, at_limit)
         if (keep := keep & self._running).any():

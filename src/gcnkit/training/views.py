@@ -39,7 +39,9 @@ class View:
         self, network: Network, seeds: Array | None = None, step: int = 0, *, embed: bool = False
     ) -> Tensor:
         """Return the outputs of all the plan's targets; with `seeds`, under dropout."""
-        return network.forward(self.rows, self.plan.hops, Noise(seeds, step, self.plan.nodes), embed)
+        return network.forward(
+            self.rows, self.plan.hops, Noise(seeds, step, self.plan.nodes), embed
+        )
 
     def retargeted(self, targets: Array) -> View:
         """Return this whole-graph view for other nodes, sharing all that it has prepared."""
@@ -57,7 +59,12 @@ class Inputs:
     features: Matrix
 
     def view(
-        self, n_hops: int, targets: Array | None = None, *, whole: bool = False, reused: bool = False
+        self,
+        n_hops: int,
+        targets: Array | None = None,
+        *,
+        whole: bool = False,
+        reused: bool = False,
     ) -> View:
         """Return the view of the distinct `targets`, or of all nodes.
 

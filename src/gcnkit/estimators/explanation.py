@@ -1,0 +1,143 @@
+"""Which nodes and which features drove one prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from gcnkit.arrays import Array
+from gcnkit.estimators.ensemble import Ensemble, Member
+from gcnkit.estimators.problem import Problem
+from gcnkit.estimators.spreading import reach
+from gcnkit.estimators.tasks import Classes, Numbers
+from gcnkit.graph.summary import Summarised
+from gcnkit.sparse.dropout import Mask, Noise
+from gcnkit.sparse.rows import Rows
+
+KNOWN_LABELS = "(known labels nearby)"
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Summarised):
+    """Influences are signed shares: positive ones support the prediction. The largest come first.
+
+    `neighbours` has the columns id and influence, and includes the node itself. `features` has
+    feature and influence, summed over those nodes.
+    """
+
+    node: Any
+    prediction: Any
+    neighbours: pd.DataFrame
+    features: pd.DataFrame
+
+    def _summary(self) -> tuple[str, dict[str, str], Sequence[str]]:
+        def top(table: pd.DataFrame) -> str:
+            return ", ".join(f"{name} ({share:+.0%})" for name, share in table.head(5).to_numpy())
+
+        facts = {
+            "prediction": f"{self.node} is {self.prediction}",
+            "nodes": top(self.neighbours),
+            "features": top(self.features),
+        }
+        return "Explanation", facts, []
+
+
+@dataclass(frozen=True)
+class _Traced(Rows):
+    """Input rows that note each X W, with a zero added to it to catch the gradient there."""
+
+    rows: Rows
+    products: list[tuple[Tensor, Tensor]] = field(default_factory=list)
+
+    def dropped(self, mask: Mask) -> Rows:
+        return self
+
+    def project(self, weight: Tensor, n_rows: int | None = None) -> Tensor:
+        product = self.rows.project(weight, n_rows)
+        probe = torch.zeros_like(product, requires_grad=True)
+        self.products.append((weight, probe))
+        return product + probe
+
+
+def explain(ensemble: Ensemble, problem: Problem, node: int, top: int | None) -> Explanation:
+    """Attribute the prediction to each feature of each node, as gradient times input."""
+    task, ids = ensemble.task, problem.graph.ids
+    predictions = ensemble.predict(problem, np.array([node]))
+    decision = task.decide(predictions)
+    direction = task.ideal(decision)[0]
+    if isinstance(task, Numbers):
+        direction = np.ones(1, np.float32)
+    elif isinstance(task, Classes):
+        direction = direction - direction.mean()
+    elif not direction.any():
+        direction = direction - 1
+
+    members, known = ensemble.usable(problem)
+    parts: list[tuple[float, pd.Series, pd.Series]] = []
+    for member in members:
+        if member.networks:
+            parts.append((member.weight, *_through_network(member, problem, node, direction)))
+        if known is not None and member.recipe.spreads_labels:
+            shares = reach(
+                problem, member.recipe.smoothing or member.recipe.correction, known.nodes, node
+            )
+            support = pd.Series(shares * (task.ideal(known.truth) @ direction), known.nodes)
+            parts.append((member.weight, support, pd.Series({KNOWN_LABELS: support.sum()})))
+    weights, by_node, by_feature = zip(*parts, strict=True)
+    neighbours = _ranked(weights, by_node, "id").iloc[:top]
+    neighbours["id"] = ids[neighbours["id"]]
+    features = _ranked(weights, by_feature, "feature").iloc[:top]
+    prediction = task.decode(decision).tolist()[0]
+    if isinstance(prediction, list):
+        prediction = [name for name, on in zip(task.classes, prediction, strict=True) if on]  # type: ignore[attr-defined]
+    return Explanation(ids[[node]].tolist()[0], prediction, neighbours, features)
+
+
+def _ranked(weights: Sequence[float], parts: Sequence[pd.Series], key: str) -> pd.DataFrame:
+    """Return the weighted sum of the parts, each first scaled to a total size of 1."""
+    scaled = [w * part / (part.abs().sum() or 1) for w, part in zip(weights, parts, strict=True)]
+    sums = pd.concat(scaled).groupby(level=0).sum()
+    shares = sums[sums != 0].sort_values(key=abs, ascending=False) / sums.abs().sum()
+    return shares.rename_axis(key).reset_index(name="influence")
+
+
+def _through_network(
+    member: Member, problem: Problem, node: int, direction: Array
+) -> tuple[pd.Series, pd.Series]:
+    """Return gradient times input, summed by node and summed by feature."""
+    inputs = problem.inputs(member.recipe)
+    view = inputs.view(member.recipe.n_hops, np.array([node]))
+    rows = inputs.features[view.plan.nodes]
+    slopes, weights = [], []
+    for network in member.networks:
+        traced = _Traced(view.rows)
+        with torch.enable_grad():
+            margin = (
+                network.forward(traced, view.plan.hops, Noise()) * torch.tensor(direction)
+            ).sum()
+            gradients = torch.autograd.grad(margin, [probe for _, probe in traced.products])
+        for (weight, _), gradient in zip(traced.products, gradients, strict=True):
+            missing = rows.shape[0] - gradient.shape[1]
+            slopes += list(np.pad(gradient.numpy(), ((0, 0), (0, missing), (0, 0))))
+            weights += list(weight.detach().numpy())
+    slope, matrix = np.hstack(slopes), np.hstack(weights)
+    by_node, by_feature = np.vecdot(rows @ matrix, slope), np.vecdot(rows.T @ slope, matrix)
+    return (
+        pd.Series(by_node, _owners(problem, view.plan.nodes, node)),
+        pd.Series(by_feature, problem.encoded.names(member.recipe.features)),
+    )
+
+
+def _owners(problem: Problem, nodes: Array, node: int) -> Array:
+    """Credit an edge that has become a node to the end of it that is not `node`."""
+    edges, n_nodes = problem.graph.edges, problem.graph.n_nodes
+    if edges is None or nodes.max() < n_nodes:
+        return nodes
+    far_ends = np.where(edges.source == node, edges.target, edges.source)
+    return np.append(np.arange(n_nodes), far_ends)[nodes]

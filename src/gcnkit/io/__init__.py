@@ -1,0 +1,7 @@
+"""Files to graphs, and results to files."""
+
+from gcnkit.io.npz import write_graph
+from gcnkit.io.reader import read_graph
+from gcnkit.io.writer import write_table
+
+__all__ = ["read_graph", "write_graph", "write_table"]
