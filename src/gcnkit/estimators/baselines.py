@@ -1,6 +1,7 @@
 """Does the graph help? The features alone and the graph alone, scored as the model was."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -30,6 +31,6 @@ def baseline_scores(problem: Problem, held_out: HeldOut, seed: int) -> dict[str,
     scores = {}
     with Watch() as watch:
         for name, model in models.items():
-            decisions = parallel_map(lambda s, model=model: decide(*model, s), held_out.splits)  # type: ignore[misc]
+            decisions = parallel_map(partial(decide, *model), held_out.splits)
             scores[name] = score(problem.task, np.concatenate(decisions), held_out.truth)
     return scores

@@ -1,4 +1,4 @@
-"""What a recipe will cost, worked out from sizes alone so that the same seed makes the same choices.
+"""What a recipe will cost, worked out from sizes alone so that a seed repeats its choices.
 
 Work is in nominal seconds of one core. Only its proportions need to be right.
 """

@@ -73,7 +73,7 @@ def summed_predictions(task: Task, outputs: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class KnownLabels:
-    """Training labels by node id, for the members that spread them."""
+    """Training labels by node id, to spread, and to recognise the graph that was fitted."""
 
     ids: pd.Index
     truth: Array
@@ -100,7 +100,7 @@ class Ensemble:
 
     def taught(self, problem: Problem, train: Labelled) -> Ensemble:
         """Return the ensemble with the labels that it needs at prediction, if it needs any."""
-        if not any(member.recipe.spreads_labels for member in self.members):
+        if not any(member.recipe.knows_nodes for member in self.members):
             return self
         ids, fingerprints = problem.graph.ids[train.nodes], problem.fingerprints(train.nodes)
         labels = KnownLabels(ids, train.truth, fingerprints)
@@ -108,8 +108,11 @@ class Ensemble:
 
     def usable(self, problem: Problem) -> tuple[list[Member], Labelled | None]:
         """Return the members that can work on this graph, and the known labels in it."""
-        known = self.labels and self.labels.on(problem)
-        members = [member for member in self.members if known is not None or member.networks]
+        known = None if self.labels is None else self.labels.on(problem)
+        members = self.members
+        if known is None:
+            members = [member for member in members if member.networks]
+            members = [m for m in members if m.recipe.features != "identity"] or members
         if not members:
             raise InputError("Label propagation needs the labelled nodes, and this graph has none.")
         return members, known
@@ -120,7 +123,7 @@ class Ensemble:
         if len(members) == 1:
             predictions = next(parts)
         else:
-            shares = np.float32([member.weight for member in members])
+            shares = np.array([member.weight for member in members], np.float32)
             shares /= shares.sum()
             predictions = np.asarray(sum(map(np.multiply, parts, shares)))
         if not np.isfinite(predictions.sum()):
@@ -134,5 +137,5 @@ class Ensemble:
         """Return the last hidden layer of the leading network's first run."""
         for member in self.members:
             if member.networks:
-                return next(member.outputs(problem, nodes, embed=True))[0]
+                return np.asarray(next(member.outputs(problem, nodes, embed=True))[0])
         return self.predict(problem, nodes)

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -86,7 +87,7 @@ class Job:
     def steps(self, until: int | None, deadline: float) -> list[Callable[[], None]]:
         """Return independent calls that train to epoch `until`, or to the end if that is None."""
         return [
-            lambda group=group: self._advance(group, until, deadline)  # type: ignore[misc]
+            partial(self._advance, group, until, deadline)
             for group in self._groups
             if group.network is None
         ]

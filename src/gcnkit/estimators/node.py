@@ -108,6 +108,7 @@ class NodeEstimator(Settings, BaseEstimator):  # type: ignore[misc]
         self.history_, self.search_ = outcome.history, outcome.tried
         self.metrics_ = outcome.held_out and scoring.summarize(task, outcome.held_out)
         self.n_labels_, self.notes_ = len(split.train.nodes), notes
+        self.labelled_: pd.Index | None = labels.ids.append(given.test.ids if given.test else [])
         self.metadata_: dict[str, Any] = {"target": ", ".join(labels.columns) or None}
         return self
 
@@ -276,6 +277,7 @@ def load(path: PathLike) -> NodeEstimator:
     kind = NodeRegressor if extras["estimator"] == "regressor" else NodeClassifier
     model = kind(**_with_tuples(extras["params"]))
     model._ensemble, model._encoder, model.held_out_ = ensemble, encoder, None
+    model.labelled_ = None
     for name in _TABLES:
         setattr(model, name, pd.DataFrame(extras["tables"][name]))
     for name in _VALUES:

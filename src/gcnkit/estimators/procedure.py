@@ -10,6 +10,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from gcnkit.estimators.tasks import Numbers, Task
 from gcnkit.sparse.workers import THREADS
 from gcnkit.training.views import Labelled
 
-# A network stands by for graphs that lack the labelled nodes, even where spreading alone wins.
+# A network stands by for other graphs, even where only recipes that remember nodes win.
 _STAND_BY_WEIGHT = 1e-3
 
 
@@ -94,8 +95,8 @@ class Procedure:
         self.watch.expected = sum(works) + max(self._extra_work, works[0] * (recipe is not None))
         seconds = 0.9 * self.time_limit / (math.ceil(len(splits) / THREADS) + 1)
         together = all(search.candidates.fit_together for search in searches)
-        finalists = self._effort.finalists
-        run_all([lambda s=s: s.run(finalists, seconds) for s in searches], together=together)  # type: ignore[misc]
+        steps = [partial(search.run, self._effort.finalists, seconds) for search in searches]
+        run_all(steps, together=together)
 
         searches_alike = _largest_alike(searches)
         choice = self._choose(searches_alike, searches_alike[0].candidates.recipes)
@@ -137,9 +138,12 @@ class Procedure:
         if searches[0].split.val is None or (len(recipes) == 1 and not first.calibrate):
             return _Choice([Member(first, [])], task)
         mix, truth = judge(self.problem, searches, recipes, self._effort.finalists)
-        weights, networks = mix.weights, np.flatnonzero([recipe.kind for recipe in recipes])
-        if len(networks) and not weights[networks].any():
-            weights[networks[mix.losses[networks].mean(1).argmin()]] = _STAND_BY_WEIGHT
+        weights = mix.weights
+        portable = np.flatnonzero(
+            [r.kind is not None and r.features != "identity" for r in recipes]
+        )
+        if len(portable) and not weights[portable].any():
+            weights[portable[mix.losses[portable].mean(1).argmin()]] = _STAND_BY_WEIGHT
         members = [
             Member(recipes[k], [], float(weights[k]), mix.temperatures[k] if first.calibrate else 1)
             for k in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]

@@ -42,6 +42,11 @@ class Recipe(Architecture, Schedule):
         return bool(self.correction or self.smoothing)
 
     @property
+    def knows_nodes(self) -> bool:
+        """Whether the model remembers particular nodes, and so belongs to one graph."""
+        return self.spreads_labels or self.features == "identity"
+
+    @property
     def unspread(self) -> Recipe:
         """The part of the recipe that is trained."""
         return replace(self, correction=0.0, smoothing=0.0)

@@ -18,6 +18,7 @@ _MOST_RESAMPLED = 20_000
 # The delivered model learns from more labels than the scored ones did, and is usually a little
 # better. So the interval is stretched by these factors, below and above the score.
 _REFIT_STRETCH = (1.1, 1.7)
+_TELLING_AUC = 0.75
 METRICS = {Classes.name: "accuracy", LabelSets.name: "micro-F1", Numbers.name: "R²"}
 
 
@@ -132,3 +133,25 @@ def sentence(metrics: dict[str, Any]) -> str:
     value, low, high = (formatted(name, x) for x in (metrics["score"], *metrics["interval"]))
     where = f"{metrics['n_scored']:,} {metrics['method'].replace('your', 'of your')}"
     return f"{name} {value} (95% interval {low} to {high}) on {where}"
+
+
+def rivals(task: Task, metrics: dict[str, Any]) -> dict[str, float]:
+    """Return the baselines' scores under the names that users see."""
+    names = {
+        "constant": "Always the mean" if isinstance(task, Numbers) else "Always the majority",
+        "features_alone": "Features alone",
+        "graph_alone": "The graph alone",
+    }
+    return {names[key]: value for key, value in metrics["baselines"].items()}
+
+
+def verdict(metrics: dict[str, Any]) -> str:
+    """Say what the baselines show, where the interval is narrow enough for them to show it."""
+    low, baselines = metrics["interval"][0], metrics["baselines"]
+    if low <= baselines["constant"] and metrics.get("auc", 0) < _TELLING_AUC:
+        return "These labels do not show that the model beats a constant guess."
+    if "features_alone" not in baselines or "graph_alone" not in baselines:
+        return ""
+    if low > baselines["features_alone"]:
+        return "The graph helps: the model clearly beats the features alone."
+    return "These labels do not show that the graph adds to the features alone."

@@ -100,13 +100,13 @@ class Search:
                 self.jobs[recipe].finish()
         self.train(networks, deadline)
 
-    def train(self, recipes: Sequence[Recipe], deadline: float, share: float | None = None) -> None:
+    def train(self, recipes: Sequence[Recipe], deadline: float, share: float = 1) -> None:
         # The longest go first, so that the threads end together.
         ordered = sorted(recipes, key=lambda recipe: -self.candidates.costs[recipe].work)
         steps = [
             step
             for recipe in ordered
-            for step in self.jobs[recipe].steps(share and _probe_epochs(recipe, share), deadline)
+            for step in self.jobs[recipe].steps(_epochs(recipe, share), deadline)
         ]
         run_all(steps, together=self.candidates.fit_together)
 
@@ -133,7 +133,9 @@ class Search:
         return self._predictions[key]
 
 
-def _probe_epochs(recipe: Recipe, share: float) -> int:
+def _epochs(recipe: Recipe, share: float) -> int | None:
+    if share == 1:
+        return None
     return recipe.check_every * max(1, round(share * recipe.epochs / recipe.check_every))
 
 

@@ -24,7 +24,7 @@ def spread(problem: Problem, start: Array, alpha: float, labelled: Array) -> Arr
         state = operator.apply(state, scale=alpha, base=start, base_scale=1 - alpha)
         if alpha == 1:
             state[:, labelled] = start[:, labelled]
-    return state[0]
+    return np.asarray(state[0])
 
 
 def _operator(problem: Problem, alpha: float) -> Operator:

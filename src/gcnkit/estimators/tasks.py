@@ -88,7 +88,7 @@ class Classes(Task):
         is_quantity = counts.index.dtype.kind == "f" and len(counts) > _FEW_CLASSES
         if is_quantity or len(counts) > MOST_CLASSES:
             raise InputError(
-                f"The labels have {len(counts):,} distinct values, such as {some(counts.index, 3)}. "
+                f"The labels have {len(counts):,} distinct values: {some(counts.index, 3)}. "
                 f"Classes are limited to {MOST_CLASSES:,}; to predict a quantity, use regression."
             )
         return cls(counts.index.tolist())
@@ -100,7 +100,7 @@ class Classes(Task):
     def encode(self, labels: pd.Series) -> Array:
         """Return class numbers, with -1 for a class that training did not see."""
         codes, values = _plain(labels).factorize()
-        return _class_numbers(self.classes, values)[codes]
+        return np.asarray(_class_numbers(self.classes, values)[codes])
 
     def decide(self, predictions: Array) -> Array:
         return np.asarray((predictions * self.boosts if self.boosts else predictions).argmax(1))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from gcnkit.arrays import Array
-from gcnkit.errors import InputError, shown
+from gcnkit.errors import InputError, shown, some
 from gcnkit.features import dates, words
 from gcnkit.graph.cells import as_text, is_blank, is_number, settle
 
@@ -41,7 +41,7 @@ def numbers(column: pd.Series) -> Array:
     values = np.asarray(column.to_numpy(np.float64, na_value=np.nan))
     if (infinite := np.isinf(values)).any():
         raise InputError(
-            f"Column {column.name!r} is infinite for node {shown(column.index[infinite.argmax()])}. "
+            f"Column {column.name!r} is infinite for node {some(column.index[infinite], 1)}. "
             "Leave the cell blank if its value is not known."
         )
     return values
@@ -49,7 +49,7 @@ def numbers(column: pd.Series) -> Array:
 
 @dataclass(frozen=True)
 class Number:
-    """A measurement. Blanks take the median; a long tail is compressed; units make no difference."""
+    """A measurement in any unit. Blanks take the median, and a long tail is compressed."""
 
     kind: ClassVar[str] = "number"
     name: str
@@ -135,7 +135,9 @@ class Date:
         days = dates.to_seconds(column, dates.day_comes_first(column, self.day_first)) / dates.DAY
         angles = [2 * np.pi * days / _CYCLES[cycle] for cycle in self.cycles]
         waves = [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
-        return np.nan_to_num(np.column_stack([(days - self.center) / self.spread, *waves]))
+        return np.asarray(
+            np.nan_to_num(np.column_stack([(days - self.center) / self.spread, *waves]))
+        )
 
 
 @dataclass(frozen=True)

@@ -51,8 +51,8 @@ def day_comes_first(column: pd.Series, otherwise: bool | None = None) -> bool | 
     if (first == second).all() or (first.max() <= 12 and (parts[1] == ".").all()):
         return True
     raise InputError(
-        f"Column {column.name!r} has dates like {spellings[first != second].iloc[0]!r}, which could "
-        "start with the day or the month. Write them as 2024-02-01, or ignore the column."
+        f"Column {column.name!r} has dates like {spellings[first != second].iloc[0]!r}, which "
+        "could start with the day or the month. Write them as 2024-02-01, or ignore the column."
     )
 
 

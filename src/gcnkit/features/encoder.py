@@ -111,13 +111,14 @@ class Encoder:
 
     @classmethod
     def from_record(cls, record: dict[str, Any], statistics: dict[str, Array]) -> Encoder:
-        restored = {
+        restored: dict[str, Any] = {
             key: [ENCODINGS[kind](**fields) for kind, fields in record[key]]
             for key in ("columns", "edge_columns")
         }
         matrix = record["matrix"] and MatrixEncoding(**record["matrix"])
         ids = None if record["ids"] is None else pd.Index(record["ids"])
-        return cls(**record | restored | {"matrix": matrix, "ids": ids, "statistics": statistics})
+        restored |= {"matrix": matrix, "ids": ids, "statistics": statistics}
+        return cls(**record | restored)
 
 
 def ids_record(ids: pd.Index) -> list[Any]:

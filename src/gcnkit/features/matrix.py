@@ -43,18 +43,20 @@ class MatrixEncoding:
         return self.names or [f"feature {column}" for column in range(self.width)]
 
     def encode(self, graph: Graph) -> Matrix:
-        """Return the matrix unscaled and without blanks: CSR if it is a bag, and otherwise dense."""
+        """Return the matrix unscaled and without blanks: CSR if it is a bag, or else dense."""
         matrix = by_name(graph.features, graph.feature_names, self.names, self.width)
         if self.is_bag:
             matrix = sp.csr_array(matrix)
             return with_values(matrix, np.nan_to_num(matrix.data))
         if graph.has_blank_features:
-            return np.where(np.isnan(matrix := dense(matrix)), np.float32(self.means), matrix)
+            return np.where(
+                np.isnan(matrix := dense(matrix)), np.array(self.means, np.float32), matrix
+            )
         # PyTorch and Numba want a writable array, though nothing writes to it.
         matrix = dense(matrix).view()
         if isinstance(matrix.base, np.ndarray) and matrix.base.flags.writeable:
             matrix.flags.writeable = True
-        return np.require(matrix, requirements="CW")
+        return np.require(matrix, requirements=["C", "W"])
 
 
 def _means(sample: Array) -> Array:

@@ -180,7 +180,8 @@ class Graph(Summarised):
             features = None
         if features is not None:
             (features.data if sp.issparse(features) else features).flags.writeable = False
-        if feature_names is not None and len(feature_names) != np.shape(features)[-1:][0]:
+        width = 0 if features is None else features.shape[1]
+        if feature_names is not None and len(feature_names) != width:
             raise InputError(f"{count(len(feature_names), 'name')} do not fit the features.")
         self._adjacency, self._ids, self._directed = links, ids, bool(directed)
         self._table = pd.DataFrame(index=ids) if table is None else table.set_axis(ids)
@@ -246,16 +247,16 @@ class Graph(Summarised):
 
     @cached_property
     def has_blank_features(self) -> bool:
-        features = self._features
-        values = features.data if sp.issparse(features) else features
-        return values is not None and bool(np.isnan(values.min(initial=0)))
+        if (features := self._features) is None:
+            return False
+        return bool(np.isnan((features.data if sp.issparse(features) else features).min(initial=0)))
 
     @cached_property
     def degrees(self) -> Array:
         """The sum of the weights that leave each node, in float64."""
         links = self._adjacency
         if not self.weighted:
-            return np.diff(links.indptr).astype(np.float64)
+            return np.asarray(np.diff(links.indptr), np.float64)
         return np.asarray(links.astype(np.float64).sum(axis=1))
 
     @property
@@ -306,6 +307,10 @@ class Graph(Summarised):
         return graph
 
     def _summary(self) -> tuple[str, dict[str, str], Sequence[str]]:
+        return "Graph", self.facts(), self._repairs
+
+    def facts(self) -> dict[str, str]:
+        """Return the graph's size and contents in words."""
         kind = "directed " * self._directed + "weighted " * self.weighted
         facts = {"size": f"{count(self.n_nodes, 'node')}, {count(self.n_edges, kind + 'edge')}"}
         if self._features is not None:
@@ -315,7 +320,7 @@ class Graph(Summarised):
             facts["node table"] = _describe_columns(self._table, "column")
         if self._edges is not None:
             facts["edge attributes"] = _describe_columns(self._edges.attributes, "edge attribute")
-        return "Graph", facts, self._repairs
+        return facts
 
 
 def _describe_columns(table: pd.DataFrame, noun: str) -> str:

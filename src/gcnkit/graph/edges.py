@@ -57,7 +57,7 @@ def _coded(column: Any, name: str) -> Coded:
             f"Column {column.name!r} is blank in {count(np.count_nonzero(blank), 'edge')}, first "
             f"in data row {blank.argmax() + 1}. An edge needs a node at each end."
         )
-    return column
+    return Coded(*column)
 
 
 def _place(ends: pd.Index, known: pd.Index | None) -> tuple[pd.Index, Array, list[str]]:
@@ -114,4 +114,4 @@ def checked_weights(weight: pd.Series, describe_edge: Callable[[int], str]) -> A
                 "is the strength of a link, so it must be zero or more. Mend those edges, leave "
                 "the weights out, or use the column as an edge attribute."
             )
-    return numbers
+    return np.asarray(numbers)

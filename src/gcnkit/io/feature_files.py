@@ -4,6 +4,7 @@ import io
 import json
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ def read_feature_map(path: Path, options: Options) -> Parts:
     if ids.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
         ids = ids.astype(np.int64)
     nodes = pd.DataFrame(index=node_ids(ids))
-    rows = [[] if features is None else features for _, features in entries]
+    rows: list[Any] = [[] if features is None else features for _, features in entries]
     for node, row in zip(ids, rows, strict=True):
         if not isinstance(row, list | tuple):
             raise InputError(f"The features of node {node!r} must be a list, not {row!r}.")
@@ -58,7 +59,7 @@ def read_npz_matrix(path: Path, _: Options) -> Parts:
     return _numbered(read_npz_features(path))
 
 
-def _numbered(matrix: object) -> Parts:
-    ids = pd.RangeIndex(np.shape(matrix)[0])  # type: ignore[call-overload]
+def _numbered(matrix: Any) -> Parts:
+    ids = pd.RangeIndex(matrix.shape[0])
     features = feature_matrix(matrix, ids)
     return Parts(nodes=pd.DataFrame(index=ids), features=features, numbered=True)

@@ -147,7 +147,7 @@ def _split_columns(archive: _Archive) -> dict[str, Array]:
         for part in ("train", "val", "test")
         if (mask := archive.first((f"{part}_masks", f"{part}_mask"))) is not None
     }
-    splits = np.select(list(masks.values()), list(masks), "") if masks else []
+    splits: Any = np.select(list(masks.values()), list(masks), "") if masks else []
     return {f"split_{k}" if len(splits) > 1 else "split": split for k, split in enumerate(splits)}
 
 

@@ -42,9 +42,10 @@ class Parts:
             entries = (graph.adjacency if graph.directed else sp.triu(graph.adjacency)).tocoo()
             source, target, attributes = entries.row, entries.col, None
             weight = entries.data if graph.weighted else None
-        ends = (Coded("id", codes, graph.ids) for codes in (source, target))
-        nodes = graph.nodes.rename_axis("id")
-        return cls(*ends, weight, nodes, graph.features, graph.feature_names, attributes)  # type: ignore[call-arg]
+        starts, ends = (Coded("id", codes, graph.ids) for codes in (source, target))
+        return cls(
+            starts, ends, weight, graph.nodes, graph.features, graph.feature_names, attributes
+        )
 
     def build(self, *, directed: bool) -> Graph:
         graph = Graph.from_edges(

@@ -130,6 +130,10 @@ def _read_parts(
     return parts, only_labelled
 
 
+def is_graph_file(path: Path) -> bool:
+    return format_suffix(path) in GRAPH_FORMATS
+
+
 def _is_path(source: Any) -> bool:
     if isinstance(source, str | os.PathLike):
         return True

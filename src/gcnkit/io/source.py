@@ -44,8 +44,9 @@ def format_suffix(path: Path) -> str:
 
 def read_bytes(path: Path) -> bytes:
     limit = available_bytes() // _MEMORY_PER_BYTE
-    chunks, size = [], 0
-    with _OPENERS.get(path.suffix.lower(), lambda plain: plain.open("rb"))(path) as file:
+    chunks, size = list[bytes](), 0
+    opener = _OPENERS.get(path.suffix.lower())
+    with opener(path) if opener else path.open("rb") as file:
         while max(size, path.stat().st_size) <= limit:
             if not (chunk := file.read(_CHUNK)):
                 return b"".join(chunks)

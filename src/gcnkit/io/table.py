@@ -71,7 +71,7 @@ class Table:
             cells.isin([NULL]) if isinstance(cells, pd.Series) else pc.equal(cells, NULL)
             for cells in map(self.columns.__getitem__, names)
         ]
-        return np.logical_or.reduce([mask.to_numpy() for mask in masks])
+        return np.asarray(np.any([mask.to_numpy() for mask in masks], axis=0))
 
     def keep_rows(self, mask: Array) -> None:
         self.columns = {

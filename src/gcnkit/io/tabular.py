@@ -158,7 +158,7 @@ def _id_column(table: Table, wanted: Column | None, edge_cells: list[Any]) -> st
         _, codes, values = table.ids(name)
         if len(values) <= len(codes) / 2:
             return 0
-        shares = [np.mean(find(values.unique(), ends) >= 0) for ends in samples if len(ends)]
+        shares = [float(np.mean(find(values.unique(), ends) >= 0)) for ends in samples if len(ends)]
         return float(np.mean(sorted(shares)[-2:] or [0]))
 
     return likely[0] if overlap(likely[0]) > 0.5 else max(likely, key=overlap)

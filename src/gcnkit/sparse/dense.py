@@ -27,7 +27,7 @@ def transposed_matmul(x: Array, y: Array) -> Array:
 
     def partial(start: int, stop: int) -> Array:
         rows = slice(start * block, stop * block)
-        return np.matmul(x[:, rows].swapaxes(1, 2), y[:, rows])
+        return np.asarray(x[:, rows].mT @ y[:, rows])
 
     total, *others = over_rows(partial, -(-x.shape[1] // block), y.size * x.shape[2] / BLAS_SPEEDUP)
     for part in others:

@@ -26,8 +26,10 @@ class Operator:
     @classmethod
     def from_scipy(cls, matrix: sp.csr_array | sp.csc_array, n_columns: int) -> Operator:
         # Kernels are compiled per array type, and read-only arrays would count as another.
-        indptr, indices = (np.require(a, np.int32, "CW") for a in (matrix.indptr, matrix.indices))
-        return cls(indptr, indices, np.require(matrix.data, requirements="CW"), n_columns)
+        indptr, indices = (
+            np.require(a, np.int32, ["C", "W"]) for a in (matrix.indptr, matrix.indices)
+        )
+        return cls(indptr, indices, np.require(matrix.data, requirements=["C", "W"]), n_columns)
 
     @property
     def n_rows(self) -> int:

@@ -84,7 +84,7 @@ def propagate(graph: Graph, x: Any, rule: str = "renormalized") -> Array:
         raise InputError(f"x must hold numbers: {error}.") from error
     if values.shape[:1] != (graph.n_nodes,):
         raise InputError(f"x has shape {values.shape}, but the graph has {graph.n_nodes:,} nodes.")
-    rows = np.require(values.reshape(1, graph.n_nodes, -1), requirements="CW")
+    rows = np.require(values.reshape(1, graph.n_nodes, -1), requirements=["C", "W"])
     if not (finite := np.isfinite(rows[0]).all(axis=1)).all():
         raise InputError(
             f"x is blank or infinite for node {graph.ids.tolist()[finite.argmin()]!r}."

@@ -1,7 +1,11 @@
 """Adam as one kernel call per tensor. `torch.optim` takes longer to import than a fit to run."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 
+from gcnkit.arrays import Array
 from gcnkit.nn.networks import Network
 from gcnkit.sparse import kernels
 from gcnkit.sparse.workers import over_rows
@@ -30,16 +34,14 @@ class Adam:
         for parameter, flat, moments, decay in self._slots:
             assert parameter.grad is not None
             arrays = flat, parameter.grad.contiguous().numpy().reshape(-1), *moments
-            over_rows(
-                lambda start, stop, arrays=arrays, decay=decay: kernels.adam(  # type: ignore[misc]
-                    *(array[start:stop] for array in arrays), self._rate, decay, self._steps
-                ),
-                flat.size,
-                work=8 * flat.size,
-            )
+            over_rows(partial(self._update, arrays, decay), flat.size, work=8 * flat.size)
             parameter.grad = None
 
-    def penalty(self) -> np.ndarray:
+    def _update(self, arrays: Sequence[Array], decay: float, start: int, stop: int) -> None:
+        weights, gradient, mean, square = (array[start:stop] for array in arrays)
+        kernels.adam(weights, gradient, mean, square, self._rate, decay, self._steps)
+
+    def penalty(self) -> Array:
         """Return each run's ½ Σ decay · W², the term of the loss that the decay stands for."""
         runs = len(self._slots[0][0])
         total = np.zeros(runs)

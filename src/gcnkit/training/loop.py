@@ -94,11 +94,11 @@ class Trainer:
         """Return a row for each run and epoch. Epochs count from 0."""
         train = np.array(self._train_losses, np.float64).T
         val = np.full_like(train, np.nan)
-        for epoch, losses in self._val_losses.items():
-            val[:, epoch - 1] = losses
+        for done, losses in self._val_losses.items():
+            val[:, done - 1] = losses
         run, epoch = np.nonzero(np.arange(self.epoch) < self._last_epochs[:, None])
-        losses = {"train_loss": train[run, epoch], "val_loss": val[run, epoch]}
-        return pd.DataFrame({"run": run, "epoch": epoch, **losses})
+        columns = {"train_loss": train[run, epoch], "val_loss": val[run, epoch]}
+        return pd.DataFrame({"run": run, "epoch": epoch, **columns})
 
     def _step(self) -> None:
         view, n_samples = self._train_view, self._schedule.samples

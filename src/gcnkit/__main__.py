@@ -1,0 +1,3 @@
+from gcnkit.cli import main
+
+main()
