@@ -17,7 +17,7 @@ from gcnkit.estimators.problem import Problem
 from gcnkit.estimators.spreading import reach
 from gcnkit.estimators.tasks import Classes, Numbers
 from gcnkit.graph.summary import Summarised
-from gcnkit.sparse.dropout import Mask, Noise
+from gcnkit.sparse.dropout import NO_NOISE, Mask
 from gcnkit.sparse.rows import Rows
 
 KNOWN_LABELS = "(known labels nearby)"
@@ -119,7 +119,7 @@ def _through_network(
         traced = _Traced(view.rows)
         with torch.enable_grad():
             margin = (
-                network.forward(traced, view.plan.hops, Noise()) * torch.tensor(direction)
+                network.forward(traced, view.plan.hops, NO_NOISE) * torch.tensor(direction)
             ).sum()
             gradients = torch.autograd.grad(margin, [probe for _, probe in traced.products])
         for (weight, _), gradient in zip(traced.products, gradients, strict=True):

@@ -156,7 +156,7 @@ class Job:
 class _Group:
     """Runs that train side by side: at first nothing, then a trainer, at last a network."""
 
-    kept_epochs: Array
+    kept_epochs: list[int]
     val_outputs: Array
     history: pd.DataFrame
 
@@ -166,9 +166,7 @@ class _Group:
         self.network: Network | None = None
 
     def record(self, trainer: Trainer) -> None:
-        self.kept_epochs = trainer.kept_epochs
-        if trainer.val_outputs is not None:
-            self.val_outputs = trainer.val_outputs
+        self.kept_epochs, self.val_outputs = trainer.kept_epochs, trainer.val_outputs
 
 
 def run_all(steps: Sequence[Callable[[], None]], *, together: bool) -> None:

@@ -19,7 +19,7 @@ def spread(problem: Problem, start: Array, alpha: float, labelled: Array) -> Arr
     At α = 1, F ← D⁻¹ A F instead, with the labelled rows reset after each step (Zhu et al. 2003).
     """
     operator = _operator(problem, alpha)
-    state = start = start[None]
+    state = start = np.ascontiguousarray(start[None])
     for _ in range(ROUNDS):
         state = operator.apply(state, scale=alpha, base=start, base_scale=1 - alpha)
         if alpha == 1:

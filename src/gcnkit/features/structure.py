@@ -26,7 +26,7 @@ def degree_profile(graph: Graph, sizes: Array | None, *, directed: bool) -> Arra
     operator = Operator(np.array(links.indptr), np.array(links.indices), shares, graph.n_nodes)
 
     def mean(values: Array) -> Array:
-        return operator.apply(values[None, :, None])[0, :, 0]
+        return operator.apply(values.reshape(1, -1, 1))[0, :, 0]
 
     own = np.log1p(counts)
     near = mean(own)

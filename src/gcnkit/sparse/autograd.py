@@ -1,19 +1,23 @@
 """The kernels as differentiable functions of (runs, rows, width) tensors."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gcnkit.arrays import Array
+from gcnkit.sparse import kernels
 from gcnkit.sparse.dense import matmul, transposed_matmul
 from gcnkit.sparse.dropout import KEEP_ALL, Mask, apply_mask
 from gcnkit.sparse.operator import Operator
+from gcnkit.sparse.tape import launch, launch_rows
 
 
 def _array(tensor: Tensor) -> Array:
-    return tensor.numpy(force=True)
+    return tensor.contiguous().numpy()  # gradients are off inside an autograd function
 
 
 def _call(function: Any, *arguments: Any) -> Tensor:
@@ -113,7 +117,7 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = map(_array, ctx.saved_tensors)
-        slope = _array(gradient.contiguous())
+        slope = _array(gradient)
         to_x = to_weight = None
         if ctx.needs_input_grad[0]:
             to_x = torch.from_numpy(matmul(slope, weight.swapaxes(1, 2)))
@@ -147,3 +151,27 @@ class _ReluDropout(torch.autograd.Function):
 def relu_dropout_(x: Tensor, mask: Mask) -> Tensor:
     """Apply ReLU and then dropout in one pass, overwriting x."""
     return _call(_ReluDropout, x.contiguous(), mask)
+
+
+class _CrossEntropy(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, outputs: Tensor, truth: Tensor) -> Tensor:
+        rows = _array(outputs)
+        losses, means = np.empty(rows.shape[:2], rows.dtype), np.empty(len(rows), rows.dtype)
+        ctx.slopes = slopes = np.empty_like(rows)
+        call = partial(kernels.cross_entropy, rows, _array(truth), losses, slopes)
+        launch_rows(call, rows.shape[1], work=64 * rows.size)
+        shares = np.full(rows.shape[1], 1 / rows.shape[1], rows.dtype)
+        launch(partial(np.matmul, losses, shares, means))
+        return torch.from_numpy(means)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        out = np.empty_like(ctx.slopes)
+        launch(partial(np.multiply, ctx.slopes, _array(gradient)[:, None, None], out))
+        return torch.from_numpy(out), None
+
+
+def cross_entropy(outputs: Tensor, truth: Tensor) -> Tensor:
+    """Return each run's mean softmax loss. `truth` holds a valid class number for each row."""
+    return _call(_CrossEntropy, outputs, truth)

@@ -1,9 +1,12 @@
 """Dense products on (runs, rows, width) arrays, divided among the worker threads."""
 
+from functools import partial
+
 import numpy as np
 
 from gcnkit.arrays import Array, aligned_empty
-from gcnkit.sparse.workers import over_rows
+from gcnkit.sparse.tape import launch, launch_rows
+from gcnkit.sparse.workers import count_slices, over_rows
 
 # BLAS does a multiply-add about this many times faster than the sparse product.
 BLAS_SPEEDUP = 4
@@ -12,7 +15,7 @@ BLAS_SPEEDUP = 4
 def matmul(x: Array, weight: Array) -> Array:
     """Return x @ weight for each run."""
     out = aligned_empty((max(len(x), len(weight)), x.shape[1], weight.shape[2]), x.dtype)
-    over_rows(
+    launch_rows(
         lambda start, stop: np.matmul(x[:, start:stop], weight, out=out[:, start:stop]),
         x.shape[1],
         out.size * x.shape[2] / BLAS_SPEEDUP,
@@ -22,14 +25,19 @@ def matmul(x: Array, weight: Array) -> Array:
 
 def transposed_matmul(x: Array, y: Array) -> Array:
     """Return xᵀ @ y for each run."""
+    out = np.empty((max(len(x), len(y)), x.shape[2], y.shape[2]), x.dtype)
     # Every slice yields a whole result, so each has to span more rows than that has.
     block = max(1, min(x.shape[2], y.shape[2]) // 16)
+    n_blocks, work = -(-x.shape[1] // block), y.size * x.shape[2] / BLAS_SPEEDUP
 
-    def partial(start: int, stop: int) -> Array:
+    def part(start: int, stop: int) -> Array:
         rows = slice(start * block, stop * block)
         return np.asarray(x[:, rows].mT @ y[:, rows])
 
-    total, *others = over_rows(partial, -(-x.shape[1] // block), y.size * x.shape[2] / BLAS_SPEEDUP)
-    for part in others:
-        total += part
-    return total
+    def add_parts() -> None:
+        out[:], *others = over_rows(part, n_blocks, work)
+        for other in others:
+            np.add(out, other, out=out)
+
+    launch(add_parts if count_slices(n_blocks, work) > 1 else partial(np.matmul, x.mT, y, out))
+    return out

@@ -1,4 +1,4 @@
-"""The CPU kernels of a training step: the sparse product, hashed dropout and Adam.
+"""The CPU kernels of a training step: the sparse product, dropout, the loss and Adam.
 
 Dense arrays are C-contiguous and shaped (runs, rows, width); a leading 1 is shared by all runs.
 Each kernel handles rows `start` to `stop`, so that threads can divide one call. The inner loops
@@ -97,7 +97,7 @@ def _product_tile(_: Any, lanes: Any, arrays: Any, row: Any, column: Any) -> Any
         return None
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        indices, values, x, base, out, scale, base_scale, width, last_prefetch = _unpack(
+        indices, values, x, base, out, scale, base_scale, width, last_prefetch, out_end = _unpack(
             context, builder, arrays, arguments[1]
         )
         first_edge, end_edge, out_row = _unpack(context, builder, row, arguments[2])
@@ -108,21 +108,38 @@ def _product_tile(_: Any, lanes: Any, arrays: Any, row: Any, column: Any) -> Any
             node = builder.zext(builder.load(builder.gep(indices, [edge])), _I64)
             return builder.add(builder.mul(node, width), arguments[3])
 
-        total = cgutils.alloca_once(builder, vectors.type)
-        builder.store(vectors.zero, total)
-        with cgutils.for_range(builder, end_edge, start=first_edge) as loop:
-            with builder.if_then(builder.icmp_signed("<", loop.index, last_prefetch)):
+        def add_edge(edge: Any, into: Any, counts: Any = cgutils.true_bit) -> None:
+            value = builder.select(counts, builder.load(builder.gep(values, [edge])), scale.type(0))
+            term = vectors.load(x, source(edge), mask)
+            builder.store(vectors.add_times(builder.load(into), value, term), into)
+
+        total, odd = (cgutils.alloca_once_value(builder, vectors.zero) for _ in range(2))
+        with builder.if_else(builder.icmp_signed("<", end_edge, last_prefetch)) as (far, near):
+            with far, cgutils.for_range(builder, end_edge, start=first_edge) as loop:
                 vectors.prefetch(x, source(builder.add(loop.index, _I64(_EDGES_AHEAD))))
-            value = builder.load(builder.gep(values, [loop.index]))
-            term = vectors.load(x, source(loop.index), mask)
-            builder.store(vectors.add_times(builder.load(total), value, term), total)
+                add_edge(loop.index, total)
+            # From the cache, one sum of a narrow tile would wait on its own last addition.
+            stride = _I64(1 if vectors.lanes > 32 else 2)
+            with near, cgutils.for_range_slice(builder, first_edge, end_edge, stride) as (edge, _):
+                add_edge(edge, total)
+                if vectors.lanes <= 32:
+                    following = builder.add(edge, _I64(1))
+                    exists = builder.icmp_signed("<", following, end_edge)
+                    add_edge(builder.select(exists, following, edge), odd, exists)
+        builder.store(builder.fadd(builder.load(total), builder.load(odd)), total)
 
         offset = builder.add(builder.mul(out_row, width), arguments[3])
         builder.store(vectors.times(scale, builder.load(total)), total)
         with builder.if_then(builder.fcmp_ordered("!=", base_scale, base_scale.type(0))):
             term = vectors.load(base, offset, mask)
             builder.store(vectors.add_times(builder.load(total), base_scale, term), total)
-        vectors.store(builder.load(total), out, offset, mask)
+        # A masked store is slow, and until the slice's end the next rows overwrite any excess.
+        has_room = builder.icmp_signed("<=", builder.add(offset, _I64(_LANES)), out_end)
+        with builder.if_else(cgutils.true_bit if mask is None else has_room) as (plain, masked):
+            with plain:
+                vectors.store(builder.load(total), out, offset)
+            with masked:
+                vectors.store(builder.load(total), out, offset, mask)
 
     return types.void(lanes, arrays, row, types.int64), emit
 
@@ -160,7 +177,7 @@ def product(
         last_prefetch = len(indices) - _EDGES_AHEAD if x[0].size > _CACHED_FLOATS else 0
         arrays = (
             indices, values, x[run % len(x)], base[run % len(base)], out[run],
-            out.dtype.type(scale), out.dtype.type(base_scale), width, last_prefetch,
+            out.dtype.type(scale), out.dtype.type(base_scale), width, last_prefetch, stop * width,
         )  # fmt: skip
         for i in range(start, stop):
             row = (np.int64(indptr[i - start]), np.int64(indptr[i - start + 1]), i)
@@ -271,40 +288,58 @@ def entry_counters(nodes: Array, columns: Array) -> Array:
 
 
 @kernel
-def drop_entries(values: Array, counters: Array, keys: Array, threshold: int) -> Array:
-    """Return (runs, entries) values, zero at just the places where `drop` would strike."""
-    out = np.empty((len(keys), len(values)), values.dtype)
+def drop_entries(values: Array, counters: Array, keys: Array, threshold: int, out: Array) -> None:
+    """Copy the values to each run's row of `out`, with zeros just where `drop` would strike."""
     limit = np.uint32(threshold)
     for run in range(len(keys)):
         key, kept = np.uint32(keys[run]), out[run]
         for entry in range(len(values)):
             value = values[entry]
             kept[entry] = value if _mix(counters[entry] ^ key) >= limit else out.dtype.type(0)
-    return out
 
 
 @kernel
-def dropout_keys(seeds: Array, step: int, site: int) -> Array:
-    """Return one 32-bit key per run for this step and this place in the network."""
-    keys = np.empty(len(seeds), np.uint32)
+def dropout_keys(seeds: Array, clock: Array, site: int, keys: Array) -> None:
+    """Set one 32-bit key per run, for this step and this place in the network."""
     for run, seed in enumerate(seeds):
         key = _mix(np.uint32(_mix(np.uint32(seed + COLUMN_STRIDE)) + (seed >> 32)))
-        keys[run] = _mix(np.uint32(_mix(np.uint32(key + step)) + site))
-    return keys
+        keys[run] = _mix(np.uint32(_mix(np.uint32(key + clock[0])) + site))
+
+
+@kernel
+def cross_entropy(
+    outputs: Array, truth: Array, losses: Array, slopes: Array, start: int, stop: int
+) -> None:
+    """Set each node's softmax loss, and the slopes of the nodes' mean loss."""
+    n_runs, n_nodes, n_classes = outputs.shape
+    for run in range(n_runs):
+        for i in range(start, stop):
+            top, total = outputs[run, i, 0], outputs.dtype.type(0)
+            for k in range(n_classes):
+                top = max(top, outputs[run, i, k])
+            for k in range(n_classes):
+                # The floor keeps denormal numbers out of the backward pass.
+                slopes[run, i, k] = np.exp(max(outputs[run, i, k] - top, outputs.dtype.type(-40)))
+                total += slopes[run, i, k]
+            losses[run, i] = np.log(total) + (top - outputs[run, i, truth[i]])
+            slopes[run, i, truth[i]] -= total
+            scale = outputs.dtype.type(1 / (total * n_nodes))
+            for k in range(n_classes):
+                slopes[run, i, k] *= scale
 
 
 @kernel
 def adam(
     weights: Array, gradient: Array, mean: Array, square: Array,
-    rate: float, decay: float, step: int,
+    rate: float, decay: float, clock: Array, start: int, stop: int,
 ) -> None:  # fmt: skip
     """Take PyTorch's Adam step on flat float32 arrays, with `decay` added to the gradient."""
-    single = np.float32
+    single, step = np.float32, float(clock[0] + 1)
     step_size, penalty = single(rate / (1 - 0.9**step)), single(decay)
     correction = single(1 / np.sqrt(1 - 0.999**step))
     # Unused weights decay towards denormal numbers, which many processors handle very slowly.
     tiny, zero = single(1e-15), single(0)
-    for k in range(len(weights)):
+    for k in range(np.uint64(start), np.uint64(stop)):
         slope = gradient[k] + penalty * weights[k]
         slope = slope if abs(slope) > tiny else zero
         first = single(0.9) * mean[k] + single(0.1) * slope

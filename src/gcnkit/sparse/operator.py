@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.sparse as sp
 
 from gcnkit.arrays import Array, aligned_empty
 from gcnkit.sparse import kernels
-from gcnkit.sparse.workers import over_rows
+from gcnkit.sparse.tape import launch_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Operator:
         base: Array | None = None,
         base_scale: float = 1.0,
     ) -> Array:
-        """Return scale · A x + base_scale · base, for x of shape (runs, n_columns, width).
+        """Return scale · A x + base_scale · base, for a contiguous x of (runs, n_columns, width).
 
         `values`, of shape (runs, entries), replaces A's values. A leading 1 serves every run.
         """
@@ -80,14 +80,12 @@ class Operator:
         if base is None:
             base, base_scale = out, 0.0
         # The kernel checks no bounds.
-        if x.shape[1] != self.n_columns or base.shape[1:] != out.shape[1:]:
+        contiguous = x.flags.c_contiguous and base.flags.c_contiguous
+        if x.shape[1] != self.n_columns or base.shape[1:] != out.shape[1:] or not contiguous:
             raise ValueError(f"A {self.n_rows} x {self.n_columns} operator cannot map {x.shape}.")
-        matrix = self.indptr, self.indices, values
-        arrays = np.ascontiguousarray(x), np.ascontiguousarray(base), out
-        over_rows(
-            lambda start, stop: kernels.product(
-                matrix, *arrays, scale, base_scale, skip_zeros, start, stop
-            ),
+        matrix, scales = (self.indptr, self.indices, values), (float(scale), float(base_scale))
+        launch_rows(
+            partial(kernels.product, matrix, x, base, out, *scales, skip_zeros),
             self.n_rows,
             runs * len(self.indices) * max(x.shape[2], 16),
         )

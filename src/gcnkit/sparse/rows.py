@@ -8,7 +8,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,6 +21,7 @@ from gcnkit.sparse.dense import BLAS_SPEEDUP
 from gcnkit.sparse.dropout import KEEP_ALL, Mask
 from gcnkit.sparse.operator import Operator
 from gcnkit.sparse.plan import Plan
+from gcnkit.sparse.tape import launch
 
 
 class Rows(ABC):
@@ -145,6 +146,7 @@ class SparseRows(Rows):
         if matrix not in self._counters:
             rows, columns = (matrix.entry_rows, matrix.indices)[:: -1 if transposed else 1]
             self._counters[matrix] = kernels.entry_counters(self.nodes[rows], columns)
-        values = np.asarray(matrix.values, x.dtype)
-        values = kernels.drop_entries(values, self._counters[matrix], mask.keys, mask.threshold)
+        values = np.empty((len(mask.keys), len(matrix.values)), x.dtype)
+        entries = matrix.values, self._counters[matrix]
+        launch(partial(kernels.drop_entries, *entries, mask.keys, mask.threshold, values))
         return matrix.apply(x, values=values, scale=mask.scale)

@@ -83,13 +83,16 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     return [results[index] for index in range(len(items))]
 
 
+def count_slices(n_rows: int, work: float) -> int:
+    return min(int(work // _WORK_PER_SLICE) // 2 * 2, _MOST_SLICES, n_rows // 64)
+
+
 def over_rows(function: Callable[[int, int], Result], n_rows: int, work: float) -> list[Result]:
     """Call `function(start, stop)` on slices that cover the rows; `work` counts multiply-adds.
 
     The slices depend on the problem alone, so sums over them are the same on any number of cores.
     """
-    n_slices = min(int(work // _WORK_PER_SLICE) // 2 * 2, _MOST_SLICES, n_rows // 64)
-    if n_slices < 2:
+    if (n_slices := count_slices(n_rows, work)) < 2:
         return [function(0, n_rows)]
     cuts = [n_rows * k // n_slices for k in range(n_slices + 1)]
     return parallel_map(lambda bounds: function(*bounds), list(pairwise(cuts)))

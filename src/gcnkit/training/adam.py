@@ -1,14 +1,15 @@
 """Adam as one kernel call per tensor. `torch.optim` takes longer to import than a fit to run."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from gcnkit.arrays import Array
 from gcnkit.nn.networks import Network
 from gcnkit.sparse import kernels
-from gcnkit.sparse.workers import over_rows
+from gcnkit.sparse.tape import launch_rows
 from gcnkit.training.schedule import Schedule
 
 
@@ -21,32 +22,28 @@ class Adam:
             for depth, layer in enumerate(network.layers)
             for weight in layer.weights
         }
-        self._rate, self._steps = float(schedule.learning_rate), 0
+        self._rate, self._n_runs = float(schedule.learning_rate), network.n_runs
+        self._parameters = list(network.parameters())
         self._slots = []
-        for parameter in network.parameters():
+        for parameter in self._parameters:
             flat = parameter.detach().numpy().reshape(-1)
             moments = np.zeros((2, flat.size), np.float32)
-            self._slots.append((parameter, flat, moments, float(decays.get(parameter, 0))))
+            self._slots.append((flat, moments, float(decays.get(parameter, 0))))
 
-    def step(self) -> None:
-        """Update every parameter in place, and clear its gradient."""
-        self._steps += 1
-        for parameter, flat, moments, decay in self._slots:
-            assert parameter.grad is not None
-            arrays = flat, parameter.grad.contiguous().numpy().reshape(-1), *moments
-            over_rows(partial(self._update, arrays, decay), flat.size, work=8 * flat.size)
-            parameter.grad = None
-
-    def _update(self, arrays: Sequence[Array], decay: float, start: int, stop: int) -> None:
-        weights, gradient, mean, square = (array[start:stop] for array in arrays)
-        kernels.adam(weights, gradient, mean, square, self._rate, decay, self._steps)
+    def step(self, losses: Tensor, clock: Array) -> None:
+        """Lower each run's loss. `clock` holds the number of earlier steps."""
+        ones = torch.from_numpy(np.ones(self._n_runs, np.float32))
+        gradients = torch.autograd.grad(losses, self._parameters, ones)
+        for gradient, (flat, (mean, square), decay) in zip(gradients, self._slots, strict=True):
+            arrays = flat, gradient.contiguous().numpy().reshape(-1), mean, square
+            update = partial(kernels.adam, *arrays, self._rate, decay, clock)
+            launch_rows(update, flat.size, work=8 * flat.size)
 
     def penalty(self) -> Array:
         """Return each run's ½ Σ decay · W², the term of the loss that the decay stands for."""
-        runs = len(self._slots[0][0])
-        total = np.zeros(runs)
-        for _, flat, _, decay in self._slots:
+        total = np.zeros(self._n_runs)
+        for flat, _, decay in self._slots:
             if decay:
-                weights = flat.reshape(runs, -1)
+                weights = flat.reshape(self._n_runs, -1)
                 total += 0.5 * decay * np.vecdot(weights, weights)
         return total

@@ -18,27 +18,27 @@ class Consistency:
     With one, it is a running mean of the network's clean predictions, at a quarter of the cost.
     """
 
-    def __init__(self, objective: Objective, schedule: Schedule) -> None:
+    def __init__(self, objective: Objective, schedule: Schedule, shape: tuple[int, ...]) -> None:
         self._objective, self._schedule = objective, schedule
         self._mean: Tensor | None = None
-        self._aim: Tensor | None = None
+        # These change in place, because a recorded step goes on reading the same tensors.
+        self._aim = torch.zeros(shape, dtype=torch.float32)
+        self._weight = self._aim.new_tensor(schedule.consistency * (schedule.samples > 1))
 
-    def observe(self, clean_outputs: Tensor) -> None:
+    def observe(self, clean_outputs: Tensor, epoch: int) -> None:
         """Fold the latest outputs without dropout into the running mean."""
+        if self._schedule.samples > 1:
+            return
         latest = self._objective.activate(clean_outputs)
-        self._mean = latest if self._mean is None else latest.lerp(self._mean, _MEMORY)
-        self._aim = self._objective.sharpen(self._mean, self._schedule.sharpening)
+        self._mean = latest.clone() if self._mean is None else latest.lerp(self._mean, _MEMORY)
+        self._aim.copy_(self._objective.sharpen(self._mean, self._schedule.sharpening))
+        self._weight.fill_(self._schedule.consistency * min(1, epoch / _RAMP_EPOCHS))
 
-    def loss(self, samples: Sequence[Tensor], epoch: int) -> Tensor | float:
+    def loss(self, samples: Sequence[Tensor]) -> Tensor:
         """Return each run's weighted mean squared distance from the aim."""
-        predictions = [self._objective.activate(outputs) for outputs in samples]
-        aim, weight = self._aim, self._schedule.consistency
+        predictions, aim = [self._objective.activate(outputs) for outputs in samples], self._aim
         if len(samples) > 1:
             mean = torch.stack(predictions).detach().mean(0)
             aim = self._objective.sharpen(mean, self._schedule.sharpening)
-        elif aim is None:
-            return 0.0
-        else:
-            weight *= min(1, epoch / _RAMP_EPOCHS)
-        distance = sum((prediction - aim).square().sum((1, 2)) for prediction in predictions)
-        return distance * (weight / (len(samples) * aim.shape[1]))
+        first, *others = ((prediction - aim).square().sum((1, 2)) for prediction in predictions)
+        return sum(others, first) * (self._weight / (len(samples) * aim.shape[1]))

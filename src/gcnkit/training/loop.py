@@ -1,18 +1,30 @@
 """The training loop, for every network, objective and plan."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from gcnkit.arrays import Array
 from gcnkit.nn.networks import Network
+from gcnkit.sparse.dropout import Noise
+from gcnkit.sparse.replay import Replayed
 from gcnkit.training.adam import Adam
 from gcnkit.training.consistency import Consistency
 from gcnkit.training.objectives import Objective
 from gcnkit.training.schedule import Schedule
+from gcnkit.training.stopping import Keeper, Stopper
 from gcnkit.training.views import Inputs, Labelled
+
+
+class _Validation(NamedTuple):
+    clean: Tensor
+    outputs: Array
+    loss: Array
+    measure: Array
 
 
 class Trainer:
@@ -36,10 +48,12 @@ class Trainer:
         whole: bool = False,
     ) -> None:
         self.network, self._schedule, self._objective = network, schedule, objective
-        self._seeds = np.array(seeds, np.int64)
-        self._limits = np.full(len(seeds), schedule.epochs) if limits is None else np.array(limits)
+        self._seeds, self._clock = np.array(seeds, np.int64), np.zeros(1, np.int64)
         self._optimizer = Adam(network, schedule)
-        self._consistency = Consistency(objective, schedule) if schedule.consistency else None
+        self._consistency = None
+        if schedule.consistency:
+            shape = len(seeds), inputs.features.shape[0], network.shape.n_outputs
+            self._consistency = Consistency(objective, schedule, shape)
         whole = whole or schedule.consistency > 0 or network.couples_rows(network.settings)
         self._train_view = inputs.view(network.n_hops, train.nodes, whole=whole, reused=True)
         self._train_truth = torch.from_numpy(train.truth)
@@ -51,115 +65,105 @@ class Trainer:
                 if whole
                 else inputs.view(network.n_hops, val.nodes, reused=True)
             )
+        self._stepping, self._validating = Replayed[Array](), Replayed[_Validation]()
 
         self.epoch = 0
-        self.kept_epochs = np.zeros(len(seeds), np.int64)
-        self._running = np.ones(len(seeds), np.bool_)
-        self._last_epochs = self._limits.copy()
-        self._weights = [tensor.numpy() for tensor in network.state_dict().values()]
-        self._kept_weights = [weights.copy() for weights in self._weights]
-        self._best = np.full(len(seeds), np.inf)
-        self._recent: list[Array] = []
-        self._train_losses: list[Array] = []
-        self._val_losses: dict[int, Array] = {}
-        self.val_outputs: Array | None = None
+        limits = limits or [schedule.epochs] * len(seeds)
+        self._stoppers = [Stopper(schedule, limit) for limit in limits]
+        self._running = dict(enumerate(self._stoppers))
+        self._keeper = Keeper([tensor.numpy() for tensor in network.state_dict().values()])
+        self._train_losses: list[list[float]] = []
+        self._val_losses: dict[int, list[float]] = {}
+        n_val = 0 if val is None else len(val.nodes)
+        self.val_outputs = np.zeros((len(seeds), n_val, network.shape.n_outputs), np.float32)
 
     @property
     def finished(self) -> bool:
-        return not self._running.any()
+        return not self._running
+
+    @property
+    def kept_epochs(self) -> list[int]:
+        return [stopper.kept_epoch for stopper in self._stoppers]
 
     def advance(self, until: int | None = None, tick: Callable[[], bool] = lambda: True) -> None:
         """Train to the end, or to epoch `until`, calling `tick` before each epoch.
 
         If that returns False, the epoch is the last.
         """
-        while not self.finished and (until is None or self.epoch < until):
+        while self._running and (until is None or self.epoch < until):
             if not tick():
-                self._limits[:] = self.epoch + 1
-            self._step()
-            at_limit = self._limits == self.epoch
-            if at_limit.any() or self.epoch % self._schedule.check_every == 0:
-                self._check(at_limit)
+                self._end_at(self.epoch + 1)
+            self._clock[0] = self.epoch
+            self._train_losses.append(self._stepping(self._step).tolist())
+            self.epoch += 1
+            is_due = self.epoch % self._schedule.check_every == 0
+            if is_due or any(stopper.limit == self.epoch for stopper in self._running.values()):
+                self._check(is_due)
 
     def finish(self) -> Network:
         """Return the network with each run's kept weights. Training cannot continue after this."""
-        if (unsaved := self.kept_epochs == 0).any():
-            self._check(unsaved)
-        for weights, kept in zip(self._weights, self._kept_weights, strict=True):
-            weights[:] = kept
-        self._running[:] = False
+        if self._running:
+            self._end_at(self.epoch)
+            self._check(is_due=False)
+        self._keeper.restore()
         return self.network
 
     def history(self) -> pd.DataFrame:
         """Return a row for each run and epoch. Epochs count from 0."""
-        train = np.array(self._train_losses, np.float64).T
+        train = np.array(self._train_losses).T
         val = np.full_like(train, np.nan)
         for done, losses in self._val_losses.items():
             val[:, done - 1] = losses
-        run, epoch = np.nonzero(np.arange(self.epoch) < self._last_epochs[:, None])
+        ends = np.array([stopper.last_epoch for stopper in self._stoppers])
+        run, epoch = np.nonzero(np.arange(self.epoch) < ends[:, None])
         columns = {"train_loss": train[run, epoch], "val_loss": val[run, epoch]}
         return pd.DataFrame({"run": run, "epoch": epoch, **columns})
 
-    def _step(self) -> None:
-        view, n_samples = self._train_view, self._schedule.samples
-        steps = range(self.epoch * n_samples, (self.epoch + 1) * n_samples)
+    def _end_at(self, epoch: int) -> None:
+        for stopper in self._running.values():
+            stopper.limit = epoch
+
+    def _step(self) -> Array:
+        view = self._train_view
+        noise = Noise(self._seeds, self._clock, view.plan.nodes)
         with torch.enable_grad():
-            samples = [view.run(self.network, self._seeds, step) for step in steps]
+            samples = [view.run(self.network, noise) for _ in range(self._schedule.samples)]
             losses = [self._objective.loss(view.pick(out), self._train_truth) for out in samples]
-            total = loss = losses[0] if n_samples == 1 else torch.stack(losses).mean(0)
+            total = loss = losses[0] if len(losses) == 1 else torch.stack(losses).mean(0)
             if self._consistency is not None:
-                total = loss + self._consistency.loss(samples, self.epoch)
-            total.backward(torch.ones_like(total))
-        self._optimizer.step()
-        self._train_losses.append(loss.detach().numpy())
-        self.epoch += 1
+                total = loss + self._consistency.loss(samples)
+            self._optimizer.step(total, self._clock)
+        return loss.detach().numpy()
 
-    def _check(self, at_limit: Array) -> None:
+    @torch.no_grad()
+    def _validate(self) -> _Validation:
+        assert self._val_view is not None
+        clean = self._val_view.run(self.network)
+        outputs = self._val_view.pick(clean)
+        measure = loss = self._objective.loss(outputs, self._val_truth)
+        if self._schedule.stop_on == "error":
+            measure = self._objective.error(outputs, self._val_truth)
+        return _Validation(clean, outputs.numpy(), loss.numpy(), measure.numpy())
+
+    def _check(self, is_due: bool) -> None:
         """Validate, keep the weights of the runs that earned it, and stop those that are done."""
-        keep, stop = at_limit, at_limit
-        on_schedule = self.epoch % self._schedule.check_every == 0
-        outputs = None
-        with torch.no_grad():
-            if self._val_view is not None or self._consistency is not None:
-                view = self._val_view or self._train_view
-                clean = view.run(self.network)
-                if self._consistency is not None and on_schedule:
-                    self._consistency.observe(clean)
-            if self._val_view is not None:
-                outputs = self._val_view.pick(clean)
-                self._val_losses[self.epoch] = self._objective.loss(
-                    outputs, self._val_truth
-                ).numpy()
-                if self._schedule.early_stopping:
-                    keep, stop = self._judge(outputs, at_limit)
-        if (keep := keep & self._running).any():
-            self._keep(keep, outputs)
-        if (stop := stop & self._running).any():
-            self._last_epochs[stop] = self.epoch
-            self._running &= ~stop
+        schedule, found = self._schedule, None
+        measures: Sequence[float | None] = [None] * len(self._stoppers)
+        if self._val_view is not None:
+            found = self._validating(self._validate)
+            self._val_losses[self.epoch] = found.loss.tolist()
+            if schedule.early_stopping:
+                penalty = self._optimizer.penalty() if schedule.stop_on == "trend" else 0
+                measures = (found.measure + penalty).tolist()
+        if self._consistency is not None and is_due:
+            with torch.no_grad():
+                clean = self._train_view.run(self.network) if found is None else found.clean
+                self._consistency.observe(clean, self.epoch)
 
-    def _judge(self, outputs: torch.Tensor, at_limit: Array) -> tuple[Array, Array]:
-        """Return which runs should keep their present weights, and which should stop."""
-        schedule, measure = self._schedule, self._val_losses[self.epoch]
-        if schedule.stop_on == "trend":  # the GCN paper's rule, which keeps the last weights
-            measure, earlier = measure + self._optimizer.penalty(), self._recent
-            stop = at_limit
-            if len(earlier) > schedule.patience:
-                stop = stop | (measure > sum(earlier[-schedule.patience :]) / schedule.patience)
-            earlier.append(measure)
-            return stop, stop
-        if schedule.stop_on == "error":
-            measure = self._objective.error(outputs, self._val_truth).numpy()
-        better = (measure < self._best) | (self.kept_epochs == 0)
-        self._best = np.where(better, measure, self._best)
-        return better, at_limit | ~better & (self.epoch - self.kept_epochs >= schedule.patience)
-
-    def _keep(self, runs: Array, outputs: torch.Tensor | None) -> None:
-        self.kept_epochs[runs] = self.epoch
-        for run in np.flatnonzero(runs):
-            for weights, kept in zip(self._weights, self._kept_weights, strict=True):
-                kept[run] = weights[run]
-        if outputs is not None:
-            if self.val_outputs is None:
-                self.val_outputs = np.zeros(outputs.shape, np.float32)
-            self.val_outputs[runs] = outputs.numpy()[runs]
+        for run, stopper in list(self._running.items()):
+            if (is_due or stopper.limit == self.epoch) and stopper.judge(self.epoch, measures[run]):
+                self._keeper.keep(run)
+                if found is not None:
+                    self.val_outputs[run] = found.outputs[run]
+            if stopper.last_epoch:
+                del self._running[run]

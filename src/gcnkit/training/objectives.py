@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from gcnkit.sparse.autograd import cross_entropy
+
 
 class Objective(ABC):
     @abstractmethod
@@ -32,8 +34,7 @@ class CrossEntropy(Objective):
     """
 
     def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
-        picked = outputs.mT.log_softmax(1).gather(1, truth.expand(len(outputs), 1, -1))
-        return -picked.mean((1, 2))
+        return cross_entropy(outputs, truth)
 
     def activate(self, outputs: Tensor) -> Tensor:
         return outputs.mT.softmax(1).mT

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gcnkit.arrays import Array, Matrix
 from gcnkit.nn.networks import Network
-from gcnkit.sparse.dropout import Noise
+from gcnkit.sparse.dropout import NO_NOISE, Noise
 from gcnkit.sparse.plan import Plan, Propagation
 from gcnkit.sparse.rows import Rows, input_rows
 
@@ -35,13 +35,9 @@ class View:
     rows: Rows
     targets: Tensor | None
 
-    def run(
-        self, network: Network, seeds: Array | None = None, step: int = 0, *, embed: bool = False
-    ) -> Tensor:
-        """Return the outputs of all the plan's targets; with `seeds`, under dropout."""
-        return network.forward(
-            self.rows, self.plan.hops, Noise(seeds, step, self.plan.nodes), embed
-        )
+    def run(self, network: Network, noise: Noise = NO_NOISE, *, embed: bool = False) -> Tensor:
+        """Return the outputs of all the plan's targets."""
+        return network.forward(self.rows, self.plan.hops, noise, embed)
 
     def retargeted(self, targets: Array) -> View:
         """Return this whole-graph view for other nodes, sharing all that it has prepared."""

@@ -1,0 +1,84 @@
+"""The CPU's counterpart of a CUDA graph: record one step's launches, then only repeat those.
+
+On a small graph, Python and autograd cost twice as much as the kernels that they call.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from gcnkit.sparse.tape import recording
+
+Result = TypeVar("Result")
+
+# A slower step gains little, and a recording keeps all its temporary arrays alive.
+QUICK_SECONDS = 0.008
+
+
+class Replayed(Generic[Result]):
+    """A function that always does the same work on the same arrays, whose contents may change.
+
+    Its first calls run as usual, which fills caches. If they prove quick, the next is recorded.
+    A replay gives the same bits, but in the same result object each time: copy what must last.
+    """
+
+    def __init__(self) -> None:
+        self._is_quick = False
+        self._calls: list[Callable[[], object]] | None = None
+
+    def __call__(self, function: Callable[[], Result]) -> Result:
+        if self._calls is not None:
+            with torch.no_grad():
+                for call in self._calls:
+                    call()
+            return self._result
+        if self._is_quick:
+            return self._record(function)
+        start = time.perf_counter()
+        result = function()
+        self._is_quick = time.perf_counter() - start < QUICK_SECONDS
+        return result
+
+    def _record(self, function: Callable[[], Result]) -> Result:
+        recording.calls = calls = []
+        try:
+            with _Recorder():
+                self._result: Result = function()
+        finally:
+            recording.calls = None
+        self._calls = calls
+        return self._result
+
+
+class _Recorder(TorchDispatchMode):
+    """Notes PyTorch's own operations, those of the backward pass included."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # the default imports the compiler, which takes over a second
+
+    def __torch_dispatch__(
+        self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        call = partial(operation, *args, **kwargs or {})
+        result = call()
+        assert recording.calls is not None
+        if operation._schema.is_mutable:
+            recording.calls.append(call)
+        elif not operation.is_view:
+            recording.calls.append(partial(_refill, call, result))
+        return result
+
+
+def _refill(call: Callable[[], Any], result: Tensor | Sequence[Tensor | None]) -> None:
+    if isinstance(result, Tensor):
+        result.copy_(call())
+        return
+    for old, new in zip(result, call(), strict=True):
+        if old is not None:
+            old.copy_(new)
