@@ -18,6 +18,7 @@ from gcnkit.errors import InputError, count, shown, some
 from gcnkit.features.columns import numbers
 from gcnkit.graph.cells import as_text
 from gcnkit.graph.ids import as_index, find
+from gcnkit.sparse.workers import over_rows
 from gcnkit.training.objectives import BinaryCrossEntropy, CrossEntropy, Objective, SquaredError
 
 MOST_CLASSES = 10_000
@@ -103,7 +104,9 @@ class Classes(Task):
         return np.asarray(_class_numbers(self.classes, values)[codes])
 
     def decide(self, predictions: Array) -> Array:
-        return np.asarray((predictions * self.boosts if self.boosts else predictions).argmax(1))
+        merits = predictions * self.boosts if self.boosts else predictions
+        parts = over_rows(lambda a, b: merits[a:b].argmax(1), len(merits), work=32 * merits.size)
+        return np.concatenate(parts)
 
     def decode(self, truth: Array) -> Array:
         return np.asarray(class_array(self.classes)[truth])

@@ -131,6 +131,13 @@ def linear(x: Tensor, weight: Tensor) -> Tensor:
     return _call(_Linear, x, weight)
 
 
+def propagate_and_project(operator: Operator, x: Tensor, weight: Tensor) -> Tensor:
+    """Return A x W. Only the weight's gradient needs A x to be kept."""
+    if torch.is_grad_enabled():
+        return linear(propagate(operator, x), weight)
+    return torch.from_numpy(operator.apply_and_project(_array(x), _array(weight)))
+
+
 class _ReluDropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, mask: Mask) -> Tensor:

@@ -6,6 +6,8 @@ are portable LLVM vectors, because Numba's own loops keep neither a row in regis
 rows in vector form.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -80,6 +82,18 @@ class _Vectors:
         return self.builder.call(function, arguments)
 
 
+@contextmanager
+def _loop(builder: Any, start: Any, stop: Any, stride: int = 1) -> Iterator[Any]:
+    """Emit a loop that is never unrolled: each remainder loop costs a short row a misprediction."""
+    with cgutils.for_range_slice(builder, start, stop, _I64(stride)) as (index, _):
+        yield index
+        body = builder.block
+    module = builder.module
+    hint = ir.MDValue(module, [], name=str(len(module.metadata)))
+    hint.operands = hint, module.add_metadata(["llvm.loop.unroll.disable"])
+    body.terminator.set_metadata("llvm.loop", hint)
+
+
 def _unpack(context: Any, builder: Any, kind: Any, values: Any) -> list[Any]:
     """Return a tuple's members, with each array replaced by the address of its data."""
     return [
@@ -115,12 +129,11 @@ def _product_tile(_: Any, lanes: Any, arrays: Any, row: Any, column: Any) -> Any
 
         total, odd = (cgutils.alloca_once_value(builder, vectors.zero) for _ in range(2))
         with builder.if_else(builder.icmp_signed("<", end_edge, last_prefetch)) as (far, near):
-            with far, cgutils.for_range(builder, end_edge, start=first_edge) as loop:
-                vectors.prefetch(x, source(builder.add(loop.index, _I64(_EDGES_AHEAD))))
-                add_edge(loop.index, total)
+            with far, _loop(builder, first_edge, end_edge) as edge:
+                vectors.prefetch(x, source(builder.add(edge, _I64(_EDGES_AHEAD))))
+                add_edge(edge, total)
             # From the cache, one sum of a narrow tile would wait on its own last addition.
-            stride = _I64(1 if vectors.lanes > 32 else 2)
-            with near, cgutils.for_range_slice(builder, first_edge, end_edge, stride) as (edge, _):
+            with near, _loop(builder, first_edge, end_edge, 1 + (vectors.lanes <= 32)) as edge:
                 add_edge(edge, total)
                 if vectors.lanes <= 32:
                     following = builder.add(edge, _I64(1))
@@ -251,8 +264,8 @@ def _drop_row(_: Any, arrays: Any, row: Any, counter: Any) -> Any:
         with builder.if_else(builder.icmp_unsigned("!=", threshold, _I32(0))) as branches:
             for branch, hashed in zip(branches, (True, False), strict=True):
                 with branch:
-                    with cgutils.for_range_slice(builder, _I64(0), whole, _I64(_LANES)) as loop:
-                        step(loop[0], None, hashed)
+                    with _loop(builder, _I64(0), whole, _LANES) as column:
+                        step(column, None, hashed)
                     with builder.if_then(builder.icmp_signed("<", whole, width)):
                         step(whole, vectors.first(builder.sub(width, whole)), hashed)
 

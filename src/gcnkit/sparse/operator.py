@@ -10,7 +10,10 @@ import scipy.sparse as sp
 
 from gcnkit.arrays import Array, aligned_empty
 from gcnkit.sparse import kernels
+from gcnkit.sparse.dense import BLAS_SPEEDUP
 from gcnkit.sparse.tape import launch_rows
+
+_BLOCK_FLOATS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +82,8 @@ class Operator:
         out = aligned_empty((runs, self.n_rows, x.shape[2]), x.dtype)
         if base is None:
             base, base_scale = out, 0.0
-        # The kernel checks no bounds.
-        contiguous = x.flags.c_contiguous and base.flags.c_contiguous
-        if x.shape[1] != self.n_columns or base.shape[1:] != out.shape[1:] or not contiguous:
-            raise ValueError(f"A {self.n_rows} x {self.n_columns} operator cannot map {x.shape}.")
+        self._require_fit(x, base)
+        assert base.shape[1:] == out.shape[1:]
         matrix, scales = (self.indptr, self.indices, values), (float(scale), float(base_scale))
         launch_rows(
             partial(kernels.product, matrix, x, base, out, *scales, skip_zeros),
@@ -90,3 +91,26 @@ class Operator:
             runs * len(self.indices) * max(x.shape[2], 16),
         )
         return out
+
+    def apply_and_project(self, x: Array, weight: Array) -> Array:
+        """Return A x W in blocks of rows, so that A x never leaves the cache."""
+        out = aligned_empty((max(len(x), len(weight)), self.n_rows, weight.shape[2]), x.dtype)
+        values = self.values[None].astype(x.dtype, copy=False)
+        block = max(64, _BLOCK_FLOATS // x.shape[2])
+        self._require_fit(x)
+
+        def fill(start: int, stop: int) -> None:
+            part = aligned_empty((len(x), min(block, stop - start), x.shape[2]), x.dtype)
+            for first in range(start, stop, block):
+                size, matrix = min(block, stop - first), (self.indptr[first:], self.indices, values)
+                kernels.product(matrix, x, part, part, 1.0, 0.0, False, 0, size)
+                np.matmul(part[:, :size], weight, out=out[:, first : first + size])
+
+        work = len(x) * x.shape[2] * len(self.indices) + out.size * x.shape[2] / BLAS_SPEEDUP
+        launch_rows(fill, self.n_rows, work)
+        return out
+
+    def _require_fit(self, x: Array, *others: Array) -> None:
+        """The kernel checks no bounds."""
+        if x.shape[1] != self.n_columns or not all(a.flags.c_contiguous for a in (x, *others)):
+            raise ValueError(f"A {self.n_rows} x {self.n_columns} operator cannot map {x.shape}.")

@@ -53,10 +53,11 @@ class Propagation:
         indptr = np.zeros(len(rows) + 1, np.int32)
         np.cumsum(links.indptr[rows + 1] - links.indptr[rows] + 1, out=indptr[1:])
         indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.dtype)
+        scales = self.row_scale, self.column_scale.astype(self.dtype), self.diagonal
         over_rows(
             lambda start, stop: _fill_rows(
                 (links.indptr, links.indices, links.data),
-                (self.row_scale, self.column_scale, self.diagonal),
+                scales,
                 (indptr, indices, values),
                 rows, position, start, stop,
             ),
@@ -134,10 +135,12 @@ def _fill_rows(
     row_scale, column_scale, diagonal = scales
     out_indptr, out_indices, out_values = out
     for i in range(start, stop):
-        node, entry = rows[i], out_indptr[i]
+        # Unsigned indices spare Numba's test for negative ones.
+        node, entry = rows[i], np.uint64(out_indptr[i])
         out_indices[entry], out_values[entry] = i, diagonal[node]
-        for edge in range(indptr[node], indptr[node + 1]):
-            neighbour = indices[edge]
-            entry += 1
-            out_indices[entry] = position[neighbour] if len(position) else neighbour
-            out_values[entry] = row_scale[node] * column_scale[neighbour] * weights[edge]
+        scale = row_scale[node]
+        for edge in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
+            neighbour = np.uint32(indices[edge])
+            entry += np.uint64(1)
+            out_indices[entry] = position[neighbour] if len(position) else indices[edge]
+            out_values[entry] = scale * column_scale[neighbour] * weights[edge]

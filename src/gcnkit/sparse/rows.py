@@ -76,7 +76,8 @@ class Activations(Rows):
 
     def convolve(self, chain: Sequence[Operator], weight: Tensor) -> Tensor:
         if _propagating_first_is_cheaper(chain, weight):
-            return autograd.linear(_through(chain, self.tensor), weight)
+            x = _through(chain[:-1], self.tensor)
+            return autograd.propagate_and_project(chain[-1], x, weight)
         return super().convolve(chain, weight)
 
 
@@ -110,10 +111,11 @@ class DenseRows(Rows):
         if not self.plan.is_whole:  # read the features where they lie, instead of gathering them
             columns = self.plan.nodes[first.indices]
             first = Operator(first.indptr, columns, first.values, len(self.features))
-        propagated = _through([first, *chain[1:]], torch.from_numpy(self.features[None]))
-        if self.reused:
-            self._propagated[key] = propagated
-        return autograd.linear(propagated, weight)
+        chain, x = [first, *chain[1:]], torch.from_numpy(self.features[None])
+        if not self.reused:
+            return autograd.propagate_and_project(chain[-1], _through(chain[:-1], x), weight)
+        self._propagated[key] = _through(chain, x)
+        return autograd.linear(self._propagated[key], weight)
 
 
 @dataclass(frozen=True)
