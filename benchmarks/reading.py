@@ -35,6 +35,7 @@ def with_gcnkit(path: str) -> int:
 
 
 READERS = {"gcnkit": with_gcnkit, "pandas": with_pandas}
+REPEATS = 5
 
 
 def main() -> None:
@@ -56,7 +57,12 @@ def main() -> None:
         write_edges(small := f"{folder}/small.csv", 1000)
         for size in args.sizes:
             write_edges(path := f"{folder}/edges.csv", size)
-            ours, theirs = (in_process("reading.py", "--one", n, small, path) for n in READERS)
+            runs = [
+                {"reader": name} | in_process("reading.py", "--one", name, small, path)
+                for name in [*READERS] * REPEATS
+            ]
+            medians = pd.DataFrame(runs).groupby("reader").median()
+            ours, theirs = (medians.loc[name] for name in READERS)
             print(
                 f"| {size:,} | {ours['seconds']:.2f} | {theirs['seconds']:.2f} | "
                 f"{theirs['seconds'] / ours['seconds']:.1f}x | {ours['mb']:,.0f} | "

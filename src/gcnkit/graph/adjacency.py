@@ -4,6 +4,7 @@ An edge counts once however often it is listed, unless it has weights, which add
 is undirected, the larger of the two directions wins. Self-loops and zero weights are dropped.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ import scipy.sparse as sp
 from gcnkit.arrays import Array
 from gcnkit.errors import InputError, count
 from gcnkit.sparse.compiler import kernel
-from gcnkit.sparse.workers import over_rows
+from gcnkit.sparse.workers import over_rows, parallel_map
 
 MOST_ENTRIES = 2**31 - 1
 LARGEST_WEIGHT = float(np.finfo(np.float32).max)
+_BUCKET = 1 << 16
 
 
 def build_adjacency(
@@ -23,32 +25,104 @@ def build_adjacency(
 ) -> tuple[sp.csr_array, list[str]]:
     """Return the clean adjacency of edges given as node positions, and the repairs made."""
     require_size(len(source) * (1 if directed else 2) + n_nodes)
-    repairs = []
-    keep = source != target
-    if loops := len(keep) - np.count_nonzero(keep):
-        repairs.append(f"Dropped {count(loops, 'self-loop')}: every node gets exactly one.")
-    if weight is not None and (zeros := np.count_nonzero(keep & (weight == 0))):
-        repairs.append(f"Dropped {count(zeros, 'edge')} of weight zero.")
-        keep &= weight != 0
-    if not keep.all():
-        source, target = source[keep], target[keep]
-        weight = None if weight is None else weight[keep]
+    ends = [np.require(end, np.int32, ["C", "W"]) for end in (source, target)]
+    weights = np.require(() if weight is None else weight, np.float64, ["C", "W"])
+    links, repeats, both_ways = _merged(ends[0], ends[1], weights, n_nodes, directed)
+    if np.isinf(links.data.max(initial=0)):
+        raise InputError(f"A repeated edge's weights add up to more than {LARGEST_WEIGHT:.1e}.")
 
-    values = np.ones(len(source), np.bool_) if weight is None else weight
-    ends = source.astype(np.int32, copy=False), target.astype(np.int32, copy=False)
-    links = sp.csr_array((values, ends), shape=(n_nodes, n_nodes))
-    if repeats := len(source) - links.nnz:
+    repairs, is_loop = [], source == target
+    if loops := np.count_nonzero(is_loop):
+        repairs.append(f"Dropped {count(loops, 'self-loop')}: every node gets exactly one.")
+    if weight is not None and (zeros := np.count_nonzero((weight == 0) & ~is_loop)):
+        repairs.append(f"Dropped {count(zeros, 'edge')} of weight zero.")
+    if repeats:
         how = "each counts once" if weight is None else "their weights were added"
         repairs.append(f"Merged {count(repeats, 'repeated edge')}: {how}.")
-    if not directed:
-        listed = links.nnz
-        links = links.maximum(links.T)
-        if 0 < (both_ways := listed - links.nnz // 2) < links.nnz // 2:
-            how = "each counts once" if weight is None else "the larger weight counts"
-            repairs.append(f"Merged {count(both_ways, 'edge')} listed in both directions: {how}.")
-    if links.nnz and links.data.max() > LARGEST_WEIGHT:
-        raise InputError(f"A repeated edge's weights add up to more than {LARGEST_WEIGHT:.1e}.")
-    return frozen(links), repairs
+    if 0 < both_ways < links.nnz // 2:
+        how = "each counts once" if weight is None else "the larger weight counts"
+        repairs.append(f"Merged {count(both_ways, 'edge')} listed in both directions: {how}.")
+    return links, repairs
+
+
+def _merged(
+    source: Array, target: Array, weights: Array, n_nodes: int, directed: bool
+) -> tuple[sp.csr_array, int, int]:
+    """Return the adjacency, and how many edges were repeats and how many were listed both ways.
+
+    Entries are dealt into buckets of rows, which are then sorted in the cache, side by side.
+    """
+    copies = 1 if directed else 2
+    size = copies * len(source)
+    shift = max(0, n_nodes.bit_length() - min((size // _BUCKET).bit_length(), 10))
+    n_buckets = (n_nodes >> shift) + 1
+    keys, values = np.empty(size, np.int64), np.empty(size if len(weights) else 0)
+    indptr = np.zeros(n_nodes + 1, np.int32)
+
+    def deal(start: int, stop: int) -> Array:
+        edges = source[start:stop], target[start:stop], weights[start:stop]
+        return _deal(*edges, copies, shift, n_buckets, copies * start, keys, values)
+
+    def merge(bucket: int) -> tuple[Array, Array, int, int]:
+        pieces = [slice(ends[bucket], ends[bucket + 1]) for ends in dealt]
+        entries, sizes = (np.concatenate([a[piece] for piece in pieces]) for a in (keys, values))
+        if len(sizes):
+            order = entries.argsort()
+            return _merge_sorted(entries[order], sizes[order], indptr[1:])
+        entries.sort()
+        return _merge_sorted(entries, sizes, indptr[1:])
+
+    dealt = over_rows(deal, len(source), work=2 * size)
+    indices, data, repeats, both_ways = zip(*parallel_map(merge, range(n_buckets)), strict=True)
+    parts = *parallel_map(np.concatenate, [data, indices]), indptr.cumsum(dtype=np.int32)
+    return _read_only(parts, n_nodes), sum(repeats), sum(both_ways) // 2
+
+
+@kernel
+def _deal(
+    source: Array, target: Array, weights: Array, copies: int, shift: int, n_buckets: int,
+    first: int, keys: Array, values: Array,
+) -> Array:  # fmt: skip
+    """Write keys of (row, column, is mirrored) from `first` on, and return the buckets' bounds."""
+    places = np.zeros(n_buckets + 1, np.int64)
+    for is_counting in (True, False):
+        for edge in range(len(source)):
+            row, column = np.int64(source[edge]), np.int64(target[edge])
+            if row == column or (len(weights) and weights[edge] == 0):
+                continue
+            for mirrored in range(copies):
+                bucket = np.uint64((row >> shift) + is_counting)
+                place = np.uint64(places[bucket])
+                places[bucket] += 1
+                if not is_counting:
+                    keys[place] = row << 32 | column << 1 | mirrored
+                    if len(weights):
+                        values[place] = weights[edge]
+                row, column = column, row
+        if is_counting:
+            places = np.cumsum(places) + first
+            bounds = places.copy()
+    return bounds
+
+
+@kernel
+def _merge_sorted(keys: Array, weights: Array, row_sizes: Array) -> tuple[Array, Array, int, int]:
+    """Add the weights of equal keys, and keep the larger of an entry and its mirror image."""
+    indices, data = np.empty(len(keys), np.int32), np.empty(len(keys), np.float32)
+    size, repeats, both_ways, previous, total = 0, 0, 0, -2, 0.0
+    for entry, key in enumerate(keys):
+        weight = weights[entry] if len(weights) else 1.0
+        if key >> 1 != previous >> 1:
+            row_sizes[key >> 32] += 1
+            indices[size], data[size], total = key >> 1 & MOST_ENTRIES, weight, weight
+            size += 1
+        else:
+            repeats += key == previous and not key & 1
+            both_ways += key != previous
+            total = total + weight if key == previous and len(weights) else weight
+            data[size - 1] = max(data[size - 1], total)
+        previous = key
+    return indices[:size], data[:size], repeats, both_ways
 
 
 def require_size(entries: int) -> None:
@@ -66,7 +140,11 @@ def frozen(matrix: Any) -> sp.csr_array:
         matrix.indices.astype(np.int32),
         matrix.indptr.astype(np.int32),
     )
-    result = sp.csr_array(parts, shape=matrix.shape)
+    return _read_only(parts, matrix.shape[0])
+
+
+def _read_only(parts: tuple[Array, ...], n_nodes: int) -> sp.csr_array:
+    result = sp.csr_array(parts, shape=(n_nodes, n_nodes))
     for part in (result.data, result.indices, result.indptr):
         part.flags.writeable = False
     return result

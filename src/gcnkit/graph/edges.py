@@ -10,6 +10,7 @@ from gcnkit.arrays import Array
 from gcnkit.errors import InputError, count, shown, some, warn
 from gcnkit.graph.adjacency import LARGEST_WEIGHT
 from gcnkit.graph.ids import as_index, as_series, blank_ids, find
+from gcnkit.graph.numbering import factorize, sorting_order
 from gcnkit.sparse.workers import parallel_map
 
 
@@ -40,19 +41,23 @@ def resolve_ends(source: Any, target: Any, known: pd.Index | None) -> Ends:
     if sources.dtype != targets.dtype:
         common = str if "str" in (sources.dtype, targets.dtype) else object
         sources, targets = sources.astype(common), targets.astype(common)
-    codes, ends = sources.append(targets).factorize()
+    codes, ends = factorize(sources.append(targets))
 
     ids, positions, repairs = _place(ends, known)
     positions = positions.astype(np.int32)[codes]
-    return Ends(positions[source_codes], positions[len(sources) :][target_codes], ids, repairs)
+    lookups = [(positions, source_codes), (positions[len(sources) :], target_codes)]
+    source, target = parallel_map(lambda lookup: lookup[0][lookup[1]], lookups)
+    return Ends(source, target, ids, repairs)
 
 
 def _coded(column: Any, name: str) -> Coded:
     if not isinstance(column, Coded):
         series = as_series(column, name)
-        codes, values = series.factorize()
+        codes, values = factorize(series)
         column = Coded(str(series.name), codes, as_index(values))
-    if (blank := np.append(blank_ids(column.values), True)[column.codes]).any():
+    is_blank = np.append(blank_ids(column.values), True)
+    may_be_blank = is_blank[:-1].any() or column.codes.min(initial=0) < 0
+    if may_be_blank and (blank := is_blank[column.codes]).any():
         raise InputError(
             f"Column {column.name!r} is blank in {count(np.count_nonzero(blank), 'edge')}, first "
             f"in data row {blank.argmax() + 1}. An edge needs a node at each end."
@@ -67,7 +72,7 @@ def _place(ends: pd.Index, known: pd.Index | None) -> tuple[pd.Index, Array, lis
     if known is not None and not absent.size:
         return known, positions, []
     new = ends[absent]
-    order = (new.astype(str) if new.dtype == object else new).argsort()
+    order = sorting_order(new)
     new = new[order]
     positions[absent[order]] = np.arange(len(new)) + (0 if known is None else len(known))
     if known is None or not len(known):

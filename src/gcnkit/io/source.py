@@ -1,6 +1,7 @@
 """Opening a file that may be compressed, and turning its bytes into text."""
 
 import bz2
+import codecs
 import gzip
 import lzma
 import zipfile
@@ -9,15 +10,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from gcnkit.errors import InputError, some
 from gcnkit.memory import available_bytes
 
 # A table takes several times its file's size while it is parsed.
 _MEMORY_PER_BYTE = 4
-_CHUNK = 1 << 26
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
+_ENCODINGS = ["utf-8", "cp1252"]
 
 
 def _open_zip(path: Path) -> Any:
@@ -44,35 +44,23 @@ def format_suffix(path: Path) -> str:
 
 def read_bytes(path: Path) -> bytes:
     limit = available_bytes() // _MEMORY_PER_BYTE
-    chunks, size = list[bytes](), 0
     opener = _OPENERS.get(path.suffix.lower())
-    with opener(path) if opener else path.open("rb") as file:
-        while max(size, path.stat().st_size) <= limit:
-            if not (chunk := file.read(_CHUNK)):
-                return b"".join(chunks)
-            chunks.append(chunk)
-            size += len(chunk)
+    if path.stat().st_size <= limit:
+        with opener(path) if opener else path.open("rb") as file:
+            if len(data := file.read(limit + 1)) <= limit:
+                return bytes(data)
     raise InputError(f"It holds more than {limit / 1e9:.1f} GB, too much for the free memory.")
 
 
 def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
-    """Return a file's text, and a note if its encoding was a guess."""
-    data, notes = read_bytes(path), []
-    if encoding is None:
-        fits = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
-        encoding = _likeliest(fits)
-        if not encoding.startswith("utf"):
-            notes.append(f"Read {path.name} as {encoding}; the `encoding` option names another.")
-    return data.decode(encoding).removeprefix("\ufeff"), notes
-
-
-def _likeliest(fits: charset_normalizer.CharsetMatches) -> str:
-    """Bytes that are valid UTF-8 are UTF-8, and Western text is likeliest among equals."""
-    for fit in fits:
-        if "utf_8" in fit.could_be_from_charset and b"\0" not in fit.raw[:100]:
-            return "utf_8"
-    ranked = [(fit.chaos, _ENCODINGS.index(fit.encoding)) for fit in fits]
-    return _ENCODINGS[min(ranked, default=(0, 0))[1]]
+    """Return a file's text, and a note if it was neither Unicode nor in the given encoding."""
+    given = [codecs.lookup(encoding).name] if encoding else []
+    # It tries these in order. Statistical detectors take some valid UTF-8 for other encodings.
+    text = UnicodeDammit(read_bytes(path), given, user_encodings=_ENCODINGS)
+    used = text.original_encoding or "utf-8"
+    is_guess = used not in given and not used.startswith("utf")
+    note = f"Read {path.name} as {used}; the `encoding` option names another."
+    return text.unicode_markup or "", [note] * is_guess
 
 
 @contextmanager

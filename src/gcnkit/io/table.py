@@ -19,6 +19,7 @@ from gcnkit.graph.attributes import as_table, is_table, same_column
 from gcnkit.graph.cells import NULL, is_blank, is_number, settle
 from gcnkit.graph.edges import Coded
 from gcnkit.graph.ids import as_index
+from gcnkit.graph.numbering import factorize, number_texts
 from gcnkit.io.delimited import Grid, read_delimited, skipped_note
 from gcnkit.io.names import is_usual
 from gcnkit.io.options import Column, Options
@@ -56,14 +57,14 @@ class Table:
         """Return a column of ids. Text becomes integers only if they would read back the same."""
         cells = self.columns[name]
         if isinstance(cells, pd.Series):
-            codes, values = cells.factorize()
+            codes, values = factorize(cells)
             return Coded(name, codes, as_index(values))
-        coded = cells.dictionary_encode().combine_chunks()
-        values = pc.utf8_trim_whitespace(coded.dictionary)
+        codes, values = number_texts(cells)
+        values = pc.utf8_trim_whitespace(values)
         whole = r"^(0|-?[1-9]\d{0,17})$"
         if all(pc.all(pc.match_substring_regex(v, whole)).as_py() for v in (values[:9], values)):
             values = values.cast(pa.int64())
-        return Coded(name, coded.indices.to_numpy(), pd.Index(values.to_pandas()))
+        return Coded(name, codes, pd.Index(values.to_pandas()))
 
     def null_rows(self, names: Sequence[str]) -> Array:
         """Return a mask of the rows with a database's explicit null in any of these columns."""
