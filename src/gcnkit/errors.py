@@ -35,7 +35,7 @@ def shown(value: object) -> str:
 def some(values: Iterable[object], limit: int = 5) -> str:
     """Return the first few values, quoted and joined."""
     head = [shown(value) for value in islice(values, limit + 1)]
-    return ", ".join(head[:limit]) + (", ..." if len(head) > limit else "")
+    return ", ".join(head[:limit]) + " and more" * (len(head) > limit)
 
 
 def unknown(kind: str, name: object, choices: Collection[object]) -> InputError:

@@ -247,7 +247,7 @@ def holds_sets(labels: pd.Series) -> bool:
 def list_separator(labels: pd.Series) -> str | None:
     """Return the mark that joins several labels in a cell, if the parts recombine as labels do.
 
-    "a|b" beside "b" or "b|c" is a list; "Portland, OR" beside "Salem, OR" is not.
+    "a|b" beside "a" or "b|c" is a list; "Portland, OR" beside "Salem, OR" is not.
     """
     if labels.dtype != "str":
         return None
@@ -256,7 +256,8 @@ def list_separator(labels: pd.Series) -> str | None:
         lists = [[part.strip() for part in cell.split(separator)] for cell in cells]
         combined = [parts for parts in lists if len(parts) > 1]
         leading = {parts[0] for parts in lists}
-        recombined = sum(not leading.isdisjoint(parts[1:]) for parts in combined)
+        alone = {parts[0] for parts in lists if len(parts) == 1 and separator != ","}
+        recombined = sum(not leading.isdisjoint(p[1:]) or p[0] in alone for p in combined)
         if recombined > (0 if separator == "|" else len(combined) / 2):
             return separator
     return None
