@@ -78,6 +78,15 @@ def test_a_bag_stays_sparse_and_is_scaled_by_row(scaling, norm):
     assert_allclose(matrix.toarray(), expected, rtol=1e-6)
 
 
+def test_column_order_and_label_spelling_change_nothing(towns):
+    nodes = towns.nodes.replace({"elm": "orme é"})
+    other = nodes.iloc[:, ::-1].copy()
+    slips = other.index[other.kind == "orme é"][:3]
+    other.loc[slips, "kind"] = ["ORME É", "orme e\u0301", " orme é."]
+    models = [gk.NodeClassifier(**QUICK).fit(towns.with_nodes(t), "kind") for t in (nodes, other)]
+    assert_array_equal(*(model.predict_proba(towns.graph) for model in models))
+
+
 COPIES = {
     "equal": lambda nodes, truth: nodes.kind,
     "known everywhere": lambda nodes, truth: truth,

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import unicodedata
 import zipfile
 
 import pytest
@@ -68,6 +69,27 @@ def test_usual_names(write, header):
     assert_clean(gk.read_graph(edges, write("n.csv", NODES)))
 
 
+def test_a_row_of_totals_and_decomposed_accents(write):
+    nodes = write("n.csv", NODES + "Total,1283.75,\n")
+    graph = gk.read_graph(write("e.csv", unicodedata.normalize("NFD", EDGES)), nodes)
+    assert_clean(graph)
+    assert graph.repairs == ("Skipped the node table's last row, 'Total'.",)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a,b\n1,2.0\n2,3.0\n", ",0,1\n0,1,2\n1,2,3\n", "x,2\n2,3\n", "a,b\n1,1e+05\n100000,3\n"],
+)
+def test_no_edge_is_lost_or_cut_off(write, text):
+    graph = gk.read_graph(write("e.csv", text))
+    assert (graph.n_nodes, graph.n_edges) == (3, 2)
+
+
+def test_ids_that_may_be_slips_are_named(write):
+    with pytest.warns(gk.DataWarning, match="different nodes: 'BOB', 'bob'"):
+        gk.read_graph(write("e.csv", EDGES + "BOB,cy,1\n"))
+
+
 def test_no_headers(write):
     edges, nodes = (text.partition("\n")[2] for text in (EDGES, NODES))
     graph = gk.read_graph(write("e.csv", edges), write("n.csv", nodes))
@@ -116,7 +138,8 @@ def test_a_guessed_encoding_is_reported_and_can_be_named(write):
         (["1.234,5", "0,5"], [1234.5, 0.5]),
         (["1 234", "−3"], [1234, -3]),
         (["$5", "-$1,200.25"], [5, -1200.25]),
-        (["N/A", "2"], [2]),
+        (["(1,200.50)", "3-", "１２"], [-1200.5, -3, 12]),
+        (["N/A", "2", "#DIV/0!"], [2]),
         (["007", "12"], ["007", "12"]),
     ],
 )
@@ -139,6 +162,8 @@ def test_an_ambiguous_comma_is_asked_about(write):
         ("source,target\na,b\nb,c,d\n", "Line 3 has 3 cells"),
         ('source,target\na,"b\nb,c\n', "never closed"),
         ("source\na\nb\n", "two columns"),
+        ("target,weight\na,1\n", "two columns of ids"),
+        ("a,b\n1,1.23457E+11\n", "may have been rounded"),
         ("source,source\na,b\n", "Two columns are named"),
         ("ann,bob\ncy,dee\n", "could be a header or an edge"),
         (b"\x89PNG\0\0\0", "not a text file"),

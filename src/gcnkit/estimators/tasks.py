@@ -16,7 +16,7 @@ from scipy.special import expit, logit
 from gcnkit.arrays import Array
 from gcnkit.errors import InputError, count, shown, some
 from gcnkit.features.columns import numbers
-from gcnkit.graph.cells import as_text
+from gcnkit.graph.cells import as_text, folded
 from gcnkit.graph.ids import as_index, find
 from gcnkit.sparse.workers import over_rows
 from gcnkit.training.objectives import BinaryCrossEntropy, CrossEntropy, Objective, SquaredError
@@ -289,14 +289,14 @@ def _merged_spellings(counts: pd.Series, notes: list[str]) -> pd.Series:
     merged = spellings.sum().set_axis(pd.Index(spellings.idxmax(), dtype=str)).sort_index()
     if others := counts.index.difference(merged.index).tolist():
         what = count(len(others), "label")
-        notes.append(f"Merged {what} with a commoner one in another letter case: {some(others)}.")
+        notes.append(f"Merged {what} with a commoner one that is spelled alike: {some(others)}.")
     return merged
 
 
 def _spelling_keys(names: pd.Index) -> pd.Index:
     # Short codes such as "a" and "A", or "Co" and "CO", may well be different classes.
     is_code = (names.str.len() <= 2) & (names.str.lower() != "no")
-    return names.where(is_code, names.str.lower())
+    return names.str.normalize("NFC").where(is_code, folded(names).str.removesuffix("."))
 
 
 def _class_numbers(classes: list[Any], values: pd.Index) -> Array:

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from gcnkit.arrays import Array
 from gcnkit.errors import InputError, shown, some
 from gcnkit.features import dates, words
-from gcnkit.graph.cells import as_text, is_blank, is_number, settle
+from gcnkit.graph.cells import as_text, folded, is_blank, is_number, settle
 
 MOST_LEVELS = 10_000
 _SKEWED = 2.0
@@ -154,8 +154,8 @@ class Category:
 
     def encode(self, column: pd.Series) -> sp.csr_array:
         codes, values = as_text(column).factorize()
-        known = pd.Index(self.levels, dtype=str).str.lower()
-        found = known.get_indexer(values.str.lower())
+        known = folded(pd.Index(self.levels))
+        found = known.get_indexer(folded(values))
         if column.dtype.kind in "fi":  # a few new rows of codes such as 007 may read as numbers
             digits = pd.Series(range(len(known)), known.str.lstrip("0")).groupby(level=0).first()
             found = np.where(found < 0, digits.reindex(values, fill_value=-1), found)

@@ -251,8 +251,9 @@ class Encoded:
 
 
 def _ordered(columns: Sequence[Encoding]) -> list[Encoding]:
+    """Sort by kind and name, so that the order of a file's columns changes nothing."""
     order = (Count, Text, Category, Number, Date)
-    return sorted(columns, key=lambda column: order.index(type(column)))
+    return sorted(columns, key=lambda c: (order.index(type(c)), len(c.name), c.name.lower()))
 
 
 def _table_blocks(
@@ -271,7 +272,8 @@ def _table_blocks(
         with np.errstate(over="ignore"):
             return column.encode(cells[column.name], raw=raw).astype(np.float32), False
 
-    blocks = parallel_map(encode, [c for c in _ordered(columns) if not isinstance(c, Count)])
+    columns = _ordered(columns)
+    blocks = parallel_map(encode, [c for c in columns if not isinstance(c, Count)])
     if entries := [c.entries(cells[c.name], raw=raw) for c in columns if isinstance(c, Count)]:
         rows, values = map(np.concatenate, zip(*entries, strict=True))
         starts = np.cumsum([0, *(len(part) for part, _ in entries)])

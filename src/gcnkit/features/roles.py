@@ -18,7 +18,7 @@ from gcnkit.features.columns import (
     Text,
     numbers,
 )
-from gcnkit.graph.cells import as_text, is_blank, is_number
+from gcnkit.graph.cells import as_text, folded, is_blank, is_number
 from gcnkit.sparse.workers import parallel_map
 
 Role: TypeAlias = Encoding | str
@@ -120,7 +120,8 @@ def _text_role(column: pd.Series, counts: pd.Series) -> Role:
         known = words.vocabulary(as_text(column), 1 if n_known < _FEW_ROWS else 2)
         return Text(name, known) if known else IDENTIFIER
 
-    spellings = counts.sort_index().groupby(lambda value: value.lower())
+    counts = counts.sort_index()
+    spellings = counts.groupby(folded(counts.index))
     totals = spellings.sum().set_axis(spellings.idxmax())
     if len(totals) > _FEW_LEVELS or (mostly_distinct and n_known >= _FEW_ROWS):
         totals = totals[totals > 1].nlargest(MOST_LEVELS)

@@ -1,6 +1,7 @@
 """Reading what a table's text cells mean: blanks, and numbers as people write them."""
 
 import re
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -10,7 +11,10 @@ from gcnkit.errors import InputError
 
 NULL = "\\N"
 # These mean "not known" among numbers and dates. Among words, NA may well be Namibia.
-NOT_KNOWN = ("na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "none", "<na>", "?", "-", "--", ".")
+NOT_KNOWN = (
+    "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "?", "-", "--", ".",
+    "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
+)  # fmt: skip
 
 _DECORATION = r"^[$€£¥]\s?|\s?[$€£¥%]$|^\+"
 _GAPS = r"[ '’\x{a0}\x{202f}]"
@@ -20,7 +24,7 @@ _SPELLINGS = {
     for mark, group in ((".", ","), (",", r"\."))
 }
 _LOOSE_NUMBER = re.compile(
-    r"[-+−]?[$€£¥]?\s?[-−]?([.,]?\d[\d.,' ’\xa0\u202f]*([eE][-+]?\d+)?|inf)\s?[$€£¥%]?"
+    r"[-+−(]?[$€£¥]?\s?[-−]?([.,]?\d[\d.,．' ’\xa0\u202f]*([eE][-+]?\d+)?|inf)\s?[$€£¥%]?[-)]?"
 )
 _SAMPLE = 50
 
@@ -78,7 +82,8 @@ def _all(cells: pa.ChunkedArray, pattern: str) -> bool:
 
 def _respelled(cells: pa.ChunkedArray, name: str, decimal: str | None) -> pa.ChunkedArray:
     """Return the cells without currency signs and digit groups, and with a decimal point."""
-    bare = pc.replace_substring(cells, "−", "-")
+    bare = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+    bare = pc.replace_substring_regex(bare, r"^\((.+)\)$|^(.+)-$", r"-\1\2")  # as accounts do
     bare = pc.replace_substring_regex(
         pc.replace_substring_regex(bare, "^-[$€£¥]", "-"), _DECORATION, ""
     )
@@ -105,6 +110,12 @@ def as_text(column: pd.Series) -> pd.Series:
         column = column.map(_joined)
     text = column.astype(str).str.strip()
     return text.mask(text == "")
+
+
+def folded(text: Any) -> Any:
+    """Return a Series or Index of text without letter case, and with one form of each letter."""
+    text = text.astype(str)
+    return (text if text.str.isascii().all() else text.str.normalize("NFKC")).str.lower()
 
 
 def _joined(cell: object) -> object:

@@ -9,6 +9,7 @@ import pandas as pd
 from gcnkit.arrays import Array
 from gcnkit.errors import InputError, count, shown, some, warn
 from gcnkit.graph.adjacency import LARGEST_WEIGHT
+from gcnkit.graph.cells import folded
 from gcnkit.graph.ids import as_index, as_series, blank_ids, find
 from gcnkit.graph.numbering import factorize, sorting_order
 from gcnkit.sparse.workers import parallel_map
@@ -40,7 +41,7 @@ def resolve_ends(source: Any, target: Any, known: pd.Index | None) -> Ends:
         raise InputError(f"There are {len(source_codes):,} sources, {len(target_codes):,} targets.")
     if sources.dtype != targets.dtype:
         common = str if "str" in (sources.dtype, targets.dtype) else object
-        sources, targets = sources.astype(common), targets.astype(common)
+        sources, targets = (_like(ids, common) for ids in (sources, targets))
     codes, ends = factorize(sources.append(targets))
 
     ids, positions, repairs = _place(ends, known)
@@ -48,6 +49,13 @@ def resolve_ends(source: Any, target: Any, known: pd.Index | None) -> Ends:
     lookups = [(positions, source_codes), (positions[len(sources) :], target_codes)]
     source, target = parallel_map(lambda lookup: lookup[0][lookup[1]], lookups)
     return Ends(source, target, ids, repairs)
+
+
+def _like(ids: pd.Index, kind: type) -> pd.Index:
+    """Beside a column of integers, one that was saved as floats holds the same ids."""
+    if ids.dtype == "str" and ids.str.fullmatch(r"-?\d+\.0").all():
+        return ids.str.removesuffix(".0")
+    return ids.astype(kind)
 
 
 def _coded(column: Any, name: str) -> Coded:
@@ -76,14 +84,14 @@ def _place(ends: pd.Index, known: pd.Index | None) -> tuple[pd.Index, Array, lis
     new = new[order]
     positions[absent[order]] = np.arange(len(new)) + (0 if known is None else len(known))
     if known is None or not len(known):
-        return new, positions, []
+        return new, positions, _near_twins(new)
     if len(new) == len(ends):
         raise InputError(
             f"No edge touches the node table: the edges have ids like {some(ends, 3)} "
             f"({ends.inferred_type}) and the table like {some(known, 3)} ({known.inferred_type}). "
             "Check which columns hold the ids."
         )
-    if new.dtype.kind == "O" and _folded(new).isin(_folded(known)).all():
+    if new.dtype.kind == "O" and folded(new).isin(folded(known)).all():
         raise InputError(
             f"The edges have {some(new)}, which the node table has only in another letter case. "
             "Spell each id one way, or add rows to the table if these are other nodes."
@@ -97,8 +105,17 @@ def _place(ends: pd.Index, known: pd.Index | None) -> tuple[pd.Index, Array, lis
     return known.append(new), positions, [repair]
 
 
-def _folded(ids: pd.Index) -> pd.Index:
-    return ids.astype(str).str.lower()
+def _near_twins(ids: pd.Index) -> list[str]:
+    """Without a node table, nothing says whether "BOB" is a slip or another node."""
+    if ids.dtype != "str" or (plain := folded(ids)).equals(ids):
+        return []
+    codes, distinct = factorize(plain)
+    if len(distinct) == len(ids):
+        return []
+    twins = ids[codes == np.bincount(codes).argmax()]
+    return [
+        warn(f"Ids that differ only in letter case or form are different nodes: {some(twins)}.")
+    ]
 
 
 def checked_weights(weight: pd.Series, describe_edge: Callable[[int], str]) -> Array:

@@ -72,16 +72,23 @@ def node_ids(values: Any) -> pd.Index:
 
 
 def find(known: pd.Index, wanted: pd.Index) -> Array:
-    """Return each wanted id's position, or -1. The number 1 and the text "1" are one id."""
+    """Return each wanted id's position, or -1. The number 1 and the text "1" are one id.
+
+    So are the two ways to write an accent in Unicode.
+    """
     positions = np.array(known.get_indexer(wanted))
     missing = positions < 0
     if missing.any() and (known.dtype != wanted.dtype or known.dtype == object):
-        text = known.astype(str)
-        if text.is_unique:
-            spelled = wanted[missing].astype(str)
-            if known.dtype.kind in "iu":  # a column with a blank in it is saved as floats
-                spelled = spelled.str.removesuffix(".0")
-            positions[missing] = text.get_indexer(spelled)
+        text, spelled = known.astype(str), wanted[missing].astype(str)
+        if {known.dtype.kind, wanted.dtype.kind} & {"i", "u"}:
+            # A column of integers with a blank in it is saved as floats.
+            text, spelled = text.str.removesuffix(".0"), spelled.str.removesuffix(".0")
+    elif missing.any() and known.dtype == "str" and not wanted[missing].str.isascii().all():
+        text, spelled = known.str.normalize("NFC"), wanted[missing].str.normalize("NFC")
+    else:
+        return positions
+    if text.is_unique:
+        positions[missing] = text.get_indexer(spelled)
     return positions
 
 

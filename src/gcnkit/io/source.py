@@ -47,7 +47,9 @@ def read_bytes(path: Path) -> bytes:
     opener = _OPENERS.get(path.suffix.lower())
     if path.stat().st_size <= limit:
         with opener(path) if opener else path.open("rb") as file:
-            if len(data := file.read(limit + 1)) <= limit:
+            if not (data := file.read(limit + 1)):
+                raise InputError("It is empty.")
+            if len(data) <= limit:
                 return bytes(data)
     raise InputError(f"It holds more than {limit / 1e9:.1f} GB, too much for the free memory.")
 
@@ -57,6 +59,8 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     given = [codecs.lookup(encoding).name] if encoding else []
     # It tries these in order. Statistical detectors take some valid UTF-8 for other encodings.
     text = UnicodeDammit(read_bytes(path), given, user_encodings=_ENCODINGS)
+    if text.contains_replacement_characters:
+        raise InputError("It is not text in a known encoding. Name one with the `encoding` option.")
     used = text.original_encoding or "utf-8"
     is_guess = used not in given and not used.startswith("utf")
     note = f"Read {path.name} as {used}; the `encoding` option names another."

@@ -25,16 +25,21 @@ def _openpyxl() -> Any:
 
 
 def read_sheet(data: bytes, role: str) -> Grid:
-    """Return the cells of the sheet named after its role ("edges", "nodes"), or of the first."""
+    """Return the sheet named after its role ("edges", "nodes"), or else the first with a table."""
     book = _openpyxl().load_workbook(io.BytesIO(data), read_only=True, data_only=True)
     sheets = sorted(book.worksheets, key=lambda sheet: role[:-1] not in sheet.title.lower())
+    grid = Grid([], None, [])
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs write the wrong ones
-        if rows := [row for row in sheet.values if any(cell is not None for cell in row)]:
+        rows = [row for row in sheet.values if any(cell is not None for cell in row)]
+        is_table = sum(len(row) - row.count(None) > 1 for row in rows) > 1
+        if is_table or (rows and not grid.columns):
             columns = [pa.chunked_array([list(map(_text, cells))]) for cells in zip_longest(*rows)]
             notes = [f"Read the {role} from sheet {sheet.title!r}."] if len(sheets) > 1 else []
-            return Grid(columns, None, notes)
-    return Grid([], None, [])
+            grid = Grid(columns, None, notes)
+        if is_table or (rows and role[:-1] in sheet.title.lower()):
+            break
+    return grid
 
 
 def _text(cell: object) -> str:

@@ -60,10 +60,7 @@ class Table:
             codes, values = factorize(cells)
             return Coded(name, codes, as_index(values))
         codes, values = number_texts(cells)
-        values = pc.utf8_trim_whitespace(values)
-        whole = r"^(0|-?[1-9]\d{0,17})$"
-        if all(pc.all(pc.match_substring_regex(v, whole)).as_py() for v in (values[:9], values)):
-            values = values.cast(pa.int64())
+        values = _typed_ids(pc.utf8_trim_whitespace(values), name)
         return Coded(name, codes, pd.Index(values.to_pandas()))
 
     def null_rows(self, names: Sequence[str]) -> Array:
@@ -81,6 +78,22 @@ class Table:
             else cells.filter(mask)
             for name, cells in self.columns.items()
         }
+
+
+def _typed_ids(ids: pa.Array, name: str) -> pa.Array:
+    number = r"^(0|-?[1-9]\d{0,17}|\d(\.\d+)?[eE]\+\d+)$"
+    if not all(pc.all(pc.match_substring_regex(part, number)).as_py() for part in (ids[:9], ids)):
+        return ids
+    # R writes 100000 as 1e+05, exactly. A spreadsheet writes 1.23457E+11, and has lost digits.
+    is_short = pc.match_substring(ids, "+")
+    short = ids.filter(is_short).to_pylist()
+    if rounded := [text for text in short if "E" in text or float(text) > 1e15 or float(text) % 1]:
+        raise InputError(
+            f"Column {name!r} has the id {rounded[0]!r}, a number that may have been rounded. "
+            "Save the ids as text, or with all their digits."
+        )
+    spelled = pa.array([str(int(float(text))) for text in short], ids.type)
+    return pc.replace_with_mask(ids, is_short, spelled).cast(pa.int64())
 
 
 def find_column(names: Sequence[str], wanted: Column, kind: str = "column") -> str:

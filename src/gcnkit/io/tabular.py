@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gcnkit.errors import InputError, count, some
-from gcnkit.graph.attributes import same_column
+from gcnkit.graph.attributes import fold, same_column
 from gcnkit.graph.cells import NULL, is_number
 from gcnkit.graph.ids import find, node_ids
 from gcnkit.io.delimited import Grid
@@ -51,10 +51,20 @@ def node_parts(grid: Table | Grid, options: Options, edge_cells: list[Any]) -> P
         grid, options, lambda first: _heads_nodes(first, grid, options, edge_cells)
     )
     name = _id_column(table, options.id, edge_cells)
+    _drop_total(table, name, edge_cells)
     _, codes, values = table.ids(name)
     ids = pd.Series(values).reindex(codes).rename(name) if (codes < 0).any() else values[codes]
     frame = table.frame([other for other in table.names if other != name])
     return Parts(nodes=frame.set_axis(node_ids(ids.rename(name)).rename(name)), notes=table.notes)
+
+
+def _drop_total(table: Table, id_column: str, edge_cells: list[Any]) -> None:
+    """A spreadsheet's last row of sums is no node, unless an edge names it."""
+    cells = table.columns[id_column]
+    last = "" if isinstance(cells, pd.Series) or not len(cells) else cells[-1].as_py().strip()
+    if fold(last) in ("total", "totals", "grandtotal") and not occurs(last, edge_cells):
+        table.keep_rows(np.arange(len(cells)) < len(cells) - 1)
+        table.notes.append(f"Skipped the node table's last row, {last!r}.")
 
 
 def first_columns(grid: Table | Grid) -> list[Any]:
@@ -70,7 +80,9 @@ def _is_named(first: list[str], *columns: Column | bool | None) -> bool:
 def _heads_edges(first: list[str], grid: Any, options: Options, known: pd.Index | None) -> bool:
     if _is_named(first, options.source, options.dest, options.weight, *options.edge_attributes):
         return True
-    if sum(map(is_usual, first)) > 1 or heads_numbers(grid):
+    if sum(map(is_usual, first)) > 1 or first[:3] == ["", "0", "1"]:  # the last as pandas writes it
+        return True
+    if heads_numbers(grid) and not any(map(is_number, first[:2])):
         return True
     if any(map(is_number, first)):
         return False
@@ -125,6 +137,12 @@ def _end_columns(table: Table, options: Options) -> list[str]:
     )
     source = source or next(name for name in spare if name != target)
     target = target or next(name for name in spare if name != source)
+    if (
+        (weight := find_usual([source, target], WEIGHTS))
+        and is_usual(weight)
+        and weight not in given
+    ):
+        raise InputError(f"An edge list needs two columns of ids, but this has {some(names)}.")
     if source == target:
         raise InputError(f"Column {source!r} cannot hold both ends of the edges.")
     return [source, target]
