@@ -109,6 +109,12 @@ class _Recipes:
             input_dropout=0.6 if self.has_bags else 0.1, patience=150, weight_decay=decay,
             later_decay=decay,
         )  # fmt: skip
+        # With few labels, whether a word occurs tells more than how often.
+        self.teleported = PRESETS["appnp"].changed(
+            hidden=narrow, hops=8, alpha=0.15, node_dropout=0.3, consistency=1.0, sharpening=0.3,
+            scaling="presence", learning_rate=0.04, epochs=300, patience=150, check_every=5,
+            input_dropout=self.consistent.input_dropout, weight_decay=4 * decay, later_decay=decay,
+        )  # fmt: skip
         self.separate = PRESETS["residual_gcn"].changed(
             **common | {"epochs": 150}, hidden=(wide, wide), propagation="neighbour_mean",
             input_dropout=0.3 * thinned, dropout=0.5 if self.has_bags or few else 0.2,
@@ -142,8 +148,9 @@ class _Recipes:
     def for_few_labels(self) -> list[Recipe]:
         near = self.consistent.changed(hops=2, learning_rate=0.02)
         return [
-            self.consistent, self.shallow, *self.labels_alone, self.linear, near, self.placed,
-            self.smoothed(self.shallow), *([self.by_identity, self.separate] * (not self.has_bags)),
+            self.teleported, self.consistent, self.shallow, *self.labels_alone, self.linear, near,
+            self.placed, self.smoothed(self.shallow),
+            *([self.by_identity, self.separate] * (not self.has_bags)),
         ]  # fmt: skip
 
     def for_many_labels(self) -> list[Recipe]:
@@ -176,6 +183,9 @@ class _Recipes:
             return [self.by_identity.changed(hops=32), self.by_identity.changed(hops=8)]
         patient = self.consistent.changed(epochs=800, patience=300, learning_rate=0.02)
         return [
+            self.teleported.changed(
+                epochs=800, patience=300, learning_rate=0.02, hops=12, alpha=0.1
+            ),
             patient.changed(hops=8),
             patient.changed(hops=2),
             patient.changed(scaling="tfidf", dropout=0.7, weight_decay=4 * patient.weight_decay),

@@ -34,7 +34,7 @@ from gcnkit.graph.ids import find
 from gcnkit.graph.nearest import nearest_neighbours
 from gcnkit.sparse.workers import parallel_map
 
-SCALINGS = ("auto", "unit", "tfidf", "standard", "row", "none")
+SCALINGS = ("auto", "unit", "tfidf", "presence", "standard", "row", "none")
 FEATURE_SETS = ("own", "own+structure", "structure", "identity")
 TARGET, IGNORED = "is the target", "is ignored"
 _DENSE_WIDTH, _DENSE_SHARE = 64, 0.5
@@ -241,7 +241,9 @@ class Encoded:
     def _scaled(self, bag: sp.csr_array, scaling: str, name: str) -> sp.csr_array:
         if scaling == "tfidf":
             bag = with_values(bag, bag.data * self._learned(name, lambda: rarity(bag))[bag.indices])
-        power = {"auto": 1, "unit": 2, "tfidf": 2}.get(scaling)
+        if scaling == "presence":
+            bag = with_values(bag, np.sign(bag.data))
+        power = {"auto": 1, "unit": 2, "tfidf": 2, "presence": 2}.get(scaling)
         return unit_rows(bag, power) if power else bag
 
     def _learned(self, name: str, compute: Callable[[], Array]) -> Array:

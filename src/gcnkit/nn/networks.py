@@ -50,6 +50,11 @@ class Network(nn.Module):
         """Tell whether a training step needs every node, so that it must not run on a slice."""
         return False
 
+    @property
+    def outer_layers(self) -> Sequence[Layer]:
+        """Those that the main penalty applies to."""
+        return self.layers[:1]
+
     def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
         raise NotImplementedError
 
@@ -179,6 +184,10 @@ class GCNII(_Blocks):
 
     At depth l, β = ln(identity_decay / l + 1). Every layer has the first one's width.
     """
+
+    @property
+    def outer_layers(self) -> Sequence[Layer]:
+        return self.layers[0], self.layers[-1]
 
     def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
         width, bias = self.settings.hidden[0], self.settings.bias

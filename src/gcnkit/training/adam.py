@@ -14,12 +14,12 @@ from gcnkit.training.schedule import Schedule
 
 
 class Adam:
-    """The first layer's weights decay by `weight_decay`, and later ones by `later_decay`."""
+    """The outer layers' weights decay by `weight_decay`, and the others by `later_decay`."""
 
     def __init__(self, network: Network, schedule: Schedule) -> None:
         decays = {
-            weight: schedule.later_decay if depth else schedule.weight_decay
-            for depth, layer in enumerate(network.layers)
+            weight: schedule.weight_decay if layer in network.outer_layers else schedule.later_decay
+            for layer in network.layers
             for weight in layer.weights
         }
         self._rate, self._n_runs = float(schedule.learning_rate), network.n_runs
