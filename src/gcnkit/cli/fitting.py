@@ -111,7 +111,7 @@ def fit(
             report.write_report(model, graph, scratch / _REPORT, predictions)
     if not request.report:  # an earlier run's report would describe another model
         (out / _REPORT).unlink(missing_ok=True)
-    _summarize(model, inferred=request.task is None)
+    _summarize(model, graph, inferred=request.task is None)
     written = ", ".join(path.name for path in outputs if path.exists())
     say("Wrote", f"{written} in {out} ({time.perf_counter() - started:.1f} s)")
     return predictions
@@ -152,13 +152,14 @@ def _metrics(model: NodeEstimator, graph: Graph) -> dict[str, Any]:
     }
 
 
-def _summarize(model: NodeEstimator, *, inferred: bool) -> None:
+def _summarize(model: NodeEstimator, graph: Graph, *, inferred: bool) -> None:
     hint = " (inferred; --task changes it)" if inferred else ""
     say("Task", f"{describe_task(model.task_)}, from {count(model.n_labels_, 'label')}{hint}")
     used = {
         role: names for role, names in roles_by_kind(model.roles_, 4).items() if ":" not in role
     }
-    say("Features", *(f"{role}: {names}" for role, names in used.items()))
+    matrix = [graph.facts()["features"]] if graph.features is not None else []
+    say("Features", *matrix, *(f"{role}: {names}" for role, names in used.items()))
     say_notes(model.notes_)
     tried = len(model.search_)
     say("Model", model.describe() + f", out of {tried} tried" * (tried > 1))
