@@ -57,7 +57,7 @@ def portfolio(problem: Problem, train: Labelled, effort: str) -> list[Recipe]:
     recipes = _Recipes(problem, few=few, n_labels=n_labels)
 
     if not problem.links.n_edges:
-        listed = [recipes.alone, recipes.linear]
+        listed = [recipes.alone, recipes.linear, recipes.self_taught]
     elif not encoder.has_features:
         listed = recipes.featureless()
     elif differ:
@@ -104,6 +104,9 @@ class _Recipes:
             **common, hidden=wide, input_dropout=0.3 * thinned, weight_decay=decay
         )
         self.linear = self.alone.changed(hidden=(), learning_rate=0.1, weight_decay=decay / 2)
+        self.self_taught = self.linear.changed(
+            consistency=float(few and self.has_bags), sharpening=0.4, input_dropout=0.5 * thinned
+        )
         self.consistent = PRESETS["grand"].changed(
             hidden=narrow, hops=5, samples=1, sharpening=0.3, learning_rate=0.04, epochs=300,
             input_dropout=0.6 if self.has_bags else 0.1, patience=150, weight_decay=decay,
@@ -148,8 +151,8 @@ class _Recipes:
     def for_few_labels(self) -> list[Recipe]:
         near = self.consistent.changed(hops=2, learning_rate=0.02)
         return [
-            self.teleported, self.consistent, self.shallow, *self.labels_alone, self.linear, near,
-            self.placed, self.smoothed(self.shallow),
+            self.teleported, self.consistent, self.shallow, *self.labels_alone, self.linear,
+            self.self_taught, near, self.placed, self.smoothed(self.shallow),
             *([self.by_identity, self.separate] * (not self.has_bags)),
         ]  # fmt: skip
 
