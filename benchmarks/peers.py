@@ -84,7 +84,7 @@ def drop(x: torch.Tensor, rate: float, training: bool) -> torch.Tensor:
 
 
 def sliced_fit(work: Workload, device: str, seed: int = 0) -> tuple[float, float]:
-    """Tuned PyG, with an expert's trick on top: train and validate on k-hop subgraphs cut by hand."""
+    """Tuned PyG with an expert's trick: train and validate on k-hop subgraphs cut by hand."""
     from torch_geometric.nn import GCNConv
 
     torch.manual_seed(seed)

@@ -19,6 +19,9 @@ from gcnkit.estimators.user_splits import split_by
 TRAIN, VAL, TEST = ([f"n{i}" for i in range(*bounds)] for bounds in ((60,), (60, 120), (120, 300)))
 
 
+BLIND = ("mlp", "manireg", "semiemb", "planetoid_inductive")  # to the graph, once trained
+
+
 def fit(graph, y="kind", **settings):
     return gk.NodeClassifier(**QUICK | settings).fit(graph, y)
 
@@ -34,7 +37,7 @@ def test_every_model_learns_and_survives_saving(towns, model, tmp_path):
     fitted = gk.NodeClassifier(model, epochs=60, learning_rate=0.03).fit(towns.graph, "kind")
     probabilities = fitted.predict_proba(towns.graph)
     assert_allclose(probabilities.sum(1), 1, rtol=1e-5)
-    assert towns.accuracy(fitted.predict(towns.graph)) > (0.5 if model == "mlp" else 0.85)
+    assert towns.accuracy(fitted.predict(towns.graph)) > (0.5 if model in BLIND else 0.85)
     some = ["n9", "n2", "n9"]
     assert_allclose(fitted.predict_proba(towns.graph, some), probabilities[[9, 2, 9]], atol=1e-5)
     assert_allclose(

@@ -15,7 +15,7 @@ from gcnkit.estimators.recipes import preset
 from gcnkit.nn.networks import Shape
 from gcnkit.sparse import replay
 from gcnkit.sparse.dropout import Noise
-from gcnkit.spectral.rules import propagation
+from gcnkit.spectral.rules import Tuning, propagation
 from gcnkit.training.loop import Trainer
 from gcnkit.training.objectives import CrossEntropy
 from gcnkit.training.views import Inputs, Labelled
@@ -38,7 +38,7 @@ def stacked(layer):
 
 
 def chebyshev(x, *weights):
-    terms = [x, -S @ x]
+    terms = [x, -S @ x]  # the graph has a bipartite component, so λmax = 2
     while len(terms) < len(weights):
         terms.append(-2 * S @ terms[-1] - terms[-2])
     return sum(map(torch.matmul, terms, weights))
@@ -48,6 +48,18 @@ def residual(x, layers, _):
     for depth, ((weight,), bias) in enumerate(layers[:-1]):
         x = (HAT @ x @ weight + bias).relu() + (x if depth else 0)
     return HAT @ x @ layers[-1][0][0] + layers[-1][1]
+
+
+def learned_loops(x, layers, network):
+    for depth, (((weight,), _), layer) in enumerate(zip(layers, network.layers, strict=True)):
+        looped = torch.tensor(A) + layer.log_loop_weight[0].exp() * torch.eye(N)
+        root = looped.sum(1).rsqrt()
+        x = root[:, None] * looped * root @ (x.relu() if depth else x) @ weight
+    return x
+
+
+def with_tanh(x, layers, _):
+    return HAT @ (HAT @ x @ layers[0][0][0]).tanh() @ layers[1][0][0]
 
 
 def appnp(x, layers, _):
@@ -82,6 +94,23 @@ MODELS = {
     "deep": ("gcn", {"hidden": (40, 5, 9), "bias": True}, stacked(lambda x, w: HAT @ x @ w)),
     "residual": ("gcn", {"hidden": (8, 8, 8), "residual": True}, residual),
     "chebyshev": ("gcn", {"propagation": "chebyshev", "hops": 3}, stacked(chebyshev)),
+    "first_order": (
+        "gcn",
+        {"propagation": "first_order"},
+        stacked(lambda x, w, own: S @ x @ w + x @ own),
+    ),
+    "single_parameter": (
+        "gcn",
+        {"propagation": "single_parameter"},
+        stacked(lambda x, w: (x + S @ x) @ w),
+    ),
+    "unnormalized": (
+        "gcn",
+        {"propagation": "unnormalized"},
+        stacked(lambda x, w: torch.tensor(A) @ x @ w),
+    ),
+    "learned_loops": ("gcn", {"loop_weight": "learned"}, learned_loops),
+    "tanh": ("gcn", {"activation": "tanh"}, with_tanh),
     "mlp": ("mlp", {}, stacked(torch.matmul)),
     "sgc": ("sgc", {}, stacked(lambda x, w: HAT @ HAT @ x @ w)),
     "appnp": ("appnp", {"hops": 3, "node_dropout": 0.3}, appnp),
@@ -92,6 +121,8 @@ MODELS = {
 COUPLED = {
     "consistency": ("grand", {"hops": 3, "samples": 1}, None),
     "samples": ("grand", {"hops": 2, "samples": 2}, None),
+    "semiemb": ("semiemb", {}, None),
+    "planetoid": ("planetoid_inductive", {}, None),
     "batch_norm": ("residual_gcn", {"hidden": (8, 8), "norm": "batch"}, None),
 }
 
@@ -99,7 +130,7 @@ COUPLED = {
 def build(name, *, sparse, seeds=(0,)):
     model, settings, _ = (MODELS | COUPLED)[name]
     recipe = preset(model).changed(**settings, epochs=12, early_stopping=False)
-    channels = [propagation(gk.Graph(A), recipe.propagation)]
+    channels = [propagation(gk.Graph(A), recipe.propagation, Tuning(recipe.loop_weight, 2))]
     inputs = Inputs(channels, random_features(N, WIDTH, 0, sparse=sparse))
     return recipe, inputs, recipe.kind(recipe, Shape(WIDTH, CLASSES), seeds)
 
@@ -191,7 +222,7 @@ def test_a_replayed_step_gives_the_same_bits(name, monkeypatch):
     assert results[0][1].equals(results[1][1])
 
 
-@pytest.mark.parametrize("name", [*MODELS, "consistency", "samples"])
+@pytest.mark.parametrize("name", [*MODELS, "consistency", "samples", "semiemb", "planetoid"])
 def test_runs_side_by_side_equal_runs_alone(name):
     together, _ = trained(name, seeds=(4, 5))
     assert_allclose(together[1], trained(name, seeds=(5,))[0][0], atol=2e-4)

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gcnkit import datasets, io, nn, report, spectral
+    from gcnkit import datasets, experiments, io, nn, report, spectral
     from gcnkit.errors import DataWarning, InputError
     from gcnkit.estimators import NodeClassifier, NodeRegressor, load
     from gcnkit.graph import Graph
@@ -19,6 +19,7 @@ __all__ = [
     "NodeClassifier",
     "NodeRegressor",
     "datasets",
+    "experiments",
     "io",
     "load",
     "nn",

@@ -74,6 +74,7 @@ class Source:
         list[str] | None,
         _columns("Edge columns to learn from.", "--edge-attributes", "--edge-attribute"),
     ] = None
+    relation: Annotated[str | None, _columns("The relation, where each edge is a triple.")] = None
     header: Annotated[
         bool | None, _layout("Whether first rows name the columns.", "--header/--no-header")
     ] = None

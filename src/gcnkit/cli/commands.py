@@ -3,10 +3,20 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from gcnkit import __version__
-from gcnkit.cli.arguments import Edges, Ignore, Model, New, OutFile, Source, training, with_source
+from gcnkit.cli.arguments import (
+    Edges,
+    Ignore,
+    Model,
+    New,
+    OutFile,
+    Source,
+    listed,
+    training,
+    with_source,
+)
 
 app = Typer(
     help="Label a graph's nodes with graph convolutional networks. Start with `gcnkit demo`.",
@@ -45,7 +55,7 @@ def fit(
         str | None, training("A column of train/val/test, of times, or of groups.")
     ] = None,
     knn: Annotated[int | None, training("Join each node to this many most similar ones.")] = None,
-    model: Annotated[str | None, training("auto, gcn, sgc, appnp, gcnii, grand, ...")] = None,
+    model: Annotated[str | None, training("auto, gcn, appnp, grand, deepwalk, ...")] = None,
     effort: Annotated[Literal["low", "normal", "high"], training("How far to search.")] = "normal",
     time: Annotated[float | None, training("A cap on training, in seconds.")] = None,
     seed: Annotated[int, training("The same seed gives the same result.")] = 0,
@@ -129,3 +139,22 @@ def demo(
     from gcnkit.cli import fitting
 
     fitting.demo(out)
+
+
+@app.command()
+def reproduce(
+    experiment: Annotated[
+        Literal["table2", "table3", "depth", "karate", "timing"], Argument(show_default=False)
+    ],
+    out: Annotated[
+        Path | None, Option(help="The folder for results; a stopped run resumes from it.")
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="Fewer runs and smaller sizes.")] = False,
+    runs: Annotated[int | None, Option(min=1, help="Repeats of each cell.")] = None,
+    dataset: Annotated[list[str] | None, Option(help="Only these graphs.")] = None,
+) -> None:
+    """Run an experiment of the GCN paper, and print our figures beside the published ones."""
+    from gcnkit.cli import reproducing
+
+    folder = out or Path(f"gcnkit-{experiment}")
+    reproducing.reproduce(experiment, folder, quick=quick, runs=runs, datasets=listed(dataset))

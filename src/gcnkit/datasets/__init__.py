@@ -1,6 +1,6 @@
 """Public benchmarks, downloaded and checked, or read from the folder named in `GCNKIT_DATA`."""
 
 from gcnkit.datasets.digits import write_digits
-from gcnkit.datasets.planetoid import Benchmark, citeseer, cora, load, pubmed
+from gcnkit.datasets.planetoid import Benchmark, citeseer, cora, load, nell, pubmed
 
-__all__ = ["Benchmark", "citeseer", "cora", "load", "pubmed", "write_digits"]
+__all__ = ["Benchmark", "citeseer", "cora", "load", "nell", "pubmed", "write_digits"]

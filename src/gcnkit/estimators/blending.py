@@ -33,14 +33,14 @@ def blend(task: Task, candidates: Sequence[Array], truth: Array, most: int) -> B
     tempered = np.stack(list(map(task.temper, candidates, temperatures)), axis=1)
     residuals = np.nan_to_num(tempered - task.ideal(truth)[:, None], nan=1e3).clip(-1e3, 1e3)
     products = (residuals @ residuals.mT).astype(np.float64)
-    weights = _stack(products)
+    losses = np.einsum("nkk->kn", products)
+    weights = _stack(products) if most > 1 else np.eye(len(losses))[losses.mean(1).argmin()]
     weights[np.argsort(-weights, kind="stable")[most:]] = 0
     weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
     weights /= weights.sum()
     used = np.flatnonzero(weights)
     mixed = weights[used].astype(np.float32) @ tempered[:, used]
     temperature = fit_temperature(task, mixed, truth) if len(used) > 1 else 1.0
-    losses = np.einsum("nkk->kn", products)
     return Blend(weights, temperatures, losses, temperature, task.temper(mixed, temperature))
 
 

@@ -33,7 +33,7 @@ def estimate(problem: Problem, recipe: Recipe, split: Split) -> Cost:
     inputs, n_outputs = problem.inputs(recipe), problem.task.n_outputs
     n_nodes, n_features = inputs.features.shape
     n_entries = sum(channel.links.nnz + n_nodes for channel in inputs.channels)
-    if recipe.consistency or recipe.kind.couples_rows(recipe):
+    if recipe.sees_all_nodes or recipe.kind.couples_rows(recipe):
         shares = np.ones(recipe.n_hops + 1)
     else:
         shares = np.array(receptive_field(inputs.channels, recipe.n_hops, split.train.nodes)[1])
@@ -41,6 +41,7 @@ def estimate(problem: Problem, recipe: Recipe, split: Split) -> Cost:
 
     widths = [*recipe.hidden, n_outputs]
     n_paths = len(inputs.channels) + (recipe.network == "residual_gcn")
+    n_paths += recipe.hops if recipe.propagation == "chebyshev" else 0
     later_weights = sum(n_in * n_out for n_in, n_out in pairwise(widths))
     n_weights = n_paths * (n_features * widths[0] + later_weights)
     hop_width = n_outputs if recipe.network == "appnp" else widths[0]

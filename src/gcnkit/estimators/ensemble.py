@@ -11,6 +11,7 @@ import torch
 
 from gcnkit.arrays import Array
 from gcnkit.errors import InputError
+from gcnkit.estimators.iterative import settle
 from gcnkit.estimators.problem import Problem
 from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.spreading import spread_labels
@@ -36,8 +37,11 @@ class Member:
         """Return uncalibrated predictions for the distinct `nodes`, or for all."""
         if known is None or not self.recipe.spreads_labels:
             return self._mean_of_runs(problem, nodes)
-        base = self._mean_of_runs(problem, None) if self.networks else None
-        predictions = spread_labels(problem, self.recipe, known, base)
+        if self.recipe.model == "ica":
+            predictions = settle(problem, self.recipe, known).probabilities
+        else:
+            base = self._mean_of_runs(problem, None) if self.networks else None
+            predictions = spread_labels(problem, self.recipe, known, base)
         return predictions if nodes is None else predictions[nodes]
 
     def outputs(self, problem: Problem, nodes: Array | None, *, embed: bool) -> Iterator[Array]:
@@ -114,7 +118,7 @@ class Ensemble:
             members = [member for member in members if member.networks]
             members = [m for m in members if m.recipe.features != "identity"] or members
         if not members:
-            raise InputError("Label propagation needs the labelled nodes, and this graph has none.")
+            raise InputError("This model works from its labelled nodes, and this graph has none.")
         return members, known
 
     def predict(self, problem: Problem, nodes: Array | None = None) -> Array:

@@ -13,12 +13,15 @@ from torch import Tensor
 
 from gcnkit.arrays import Array
 from gcnkit.estimators.ensemble import Ensemble, Member
+from gcnkit.estimators.iterative import settle
 from gcnkit.estimators.problem import Problem
 from gcnkit.estimators.spreading import reach
 from gcnkit.estimators.tasks import Classes, Numbers
+from gcnkit.features.matrix import dense
 from gcnkit.graph.summary import Summarised
 from gcnkit.sparse.dropout import NO_NOISE, Mask
 from gcnkit.sparse.rows import Rows
+from gcnkit.training.views import Labelled
 
 KNOWN_LABELS = "(known labels nearby)"
 
@@ -83,7 +86,9 @@ def explain(ensemble: Ensemble, problem: Problem, node: int, top: int | None) ->
     for member in members:
         if member.networks:
             parts.append((member.weight, *_through_network(member, problem, node, direction)))
-        if known is not None and member.recipe.spreads_labels:
+        if known is not None and member.recipe.model == "ica":
+            parts.append((member.weight, *_through_votes(member, problem, known, node, direction)))
+        elif known is not None and member.recipe.spreads_labels:
             shares = reach(
                 problem, member.recipe.smoothing or member.recipe.correction, known.nodes, node
             )
@@ -131,6 +136,21 @@ def _through_network(
     return (
         pd.Series(by_node, _owners(problem, view.plan.nodes, node)),
         pd.Series(by_feature, problem.encoded.names(member.recipe.features)),
+    )
+
+
+def _through_votes(
+    member: Member, problem: Problem, known: Labelled, node: int, direction: Array
+) -> tuple[pd.Series, pd.Series]:
+    """Return the terms of ICA's last regression, by node and by feature."""
+    found = settle(problem, member.recipe, known)
+    own = dense(found.features[[node]])[0] * (found.own @ direction)
+    row = found.links.to_scipy()[[node]]
+    votes = row.data * (found.votes[found.labels[row.indices]] @ direction)
+    names = problem.encoded.names(member.recipe.features)
+    return (
+        pd.Series([own.sum(), *votes], [node, *row.indices]),
+        pd.Series([*own, votes.sum()], [*names, "(neighbours' labels)"]),
     )
 
 

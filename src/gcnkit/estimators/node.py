@@ -17,6 +17,7 @@ from gcnkit.arrays import Array
 from gcnkit.errors import InputError, count, some, warn
 from gcnkit.estimators import scoring, storage
 from gcnkit.estimators.baselines import baseline_scores
+from gcnkit.estimators.ensemble import summed_predictions
 from gcnkit.estimators.explanation import Explanation, explain
 from gcnkit.estimators.job import Progress, Watch
 from gcnkit.estimators.labels import Labels, column_named, read_labels
@@ -34,6 +35,7 @@ from gcnkit.graph import Graph
 from gcnkit.graph.ids import select
 from gcnkit.graph.summary import summary_html
 from gcnkit.sparse.workers import serial_libraries
+from gcnkit.spectral.rules import LEARNED
 
 # What was last prepared for each graph. Graphs never change, so it can serve the next call too.
 _PREPARED: WeakKeyDictionary[Graph, Problem] = WeakKeyDictionary()
@@ -90,6 +92,7 @@ class NodeEstimator(Settings, BaseEstimator):  # type: ignore[misc]
             ignore=[column_named(graph, name) for name in names],
             labelled=(labels.nodes, labels.values),
             knn=self.knn and int(self.knn),
+            seed=settings["seed"],
         )
         problem = _PREPARED[graph] = Problem(copy(graph), encoder, task)
         split = given.split(task)
@@ -127,6 +130,19 @@ class NodeEstimator(Settings, BaseEstimator):  # type: ignore[misc]
         self._require_fit()
         return self._ensemble.members[0].recipe.settings()
 
+    @property
+    def loop_weights_(self) -> Array:
+        """The λ of A + λI for each run and layer, after a fit with `loop_weight="learned"`."""
+        self._require_fit()
+        member = self._ensemble.members[0]
+        if member.recipe.loop_weight != LEARNED:
+            raise AttributeError("This model has no learned `loop_weight`.")
+        groups = [
+            [layer.state_dict()["log_loop_weight"][:, 0] for layer in n.layers]
+            for n in member.networks
+        ]
+        return np.asarray(np.exp(np.vstack([np.hstack(layers) for layers in groups])))
+
     def predict(self, graph: Graph, nodes: Any = None) -> Array:
         """Return a prediction for each of `nodes` (ids or a mask), or for all in node order."""
         return self.task_.decode(self.task_.decide(self._predictions(graph, nodes)))
@@ -149,12 +165,22 @@ class NodeEstimator(Settings, BaseEstimator):  # type: ignore[misc]
 
     def score(self, graph: Graph, y: Any, nodes: Any = None) -> float:
         """Return accuracy, micro-F1 or R² on those of `nodes`, or of all, that have a label."""
-        rows = None if nodes is None else select(_require_graph(graph).ids, nodes, "nodes")
-        labels = read_labels(graph, y, rows)
-        if not len(labels.values):
-            raise InputError("None of these nodes has a label to score against.")
-        decisions = self.task_.decide(self._predictions(graph, graph.ids[labels.nodes]))
-        return scoring.score(self.task_, decisions, self.task_.encode(labels.values))
+        labels = _labels_to_score(graph, y, nodes)
+        return self._scores([self._predictions(graph, graph.ids[labels.nodes])], labels)[0]
+
+    def score_runs(self, graph: Graph, y: Any, nodes: Any = None) -> Array:
+        """Return the `score` of each run of the leading network on its own."""
+        problem, labels = self._problem(graph), _labels_to_score(graph, y, nodes)
+        if (member := self._ensemble.members[0]).recipe.spreads_labels:
+            return np.array([self.score(graph, y, nodes)])
+        with serial_libraries():
+            runs = np.concatenate(list(member.outputs(problem, labels.nodes, embed=False)))
+            predictions = [summed_predictions(self.task_, run[None]) for run in runs]
+        return np.array(self._scores(predictions, labels))
+
+    def _scores(self, predictions: Sequence[Array], labels: Labels) -> list[float]:
+        task, truth = self.task_, self.task_.encode(labels.values)
+        return [scoring.score(task, task.decide(each), truth) for each in predictions]
 
     def compare(self, graph: Graph) -> dict[str, float]:
         """Score features alone and the graph alone as the model was scored, into `metrics_`.
@@ -297,6 +323,13 @@ def _require_graph(graph: Graph) -> Graph:
             "Graph(adjacency), Graph.from_edges, Graph.from_networkx or Graph.from_pyg."
         )
     return graph
+
+
+def _labels_to_score(graph: Graph, y: Any, nodes: Any) -> Labels:
+    rows = None if nodes is None else select(_require_graph(graph).ids, nodes, "nodes")
+    if not len((labels := read_labels(graph, y, rows)).values):
+        raise InputError("None of these nodes has a label to score against.")
+    return labels
 
 
 def _column_notes(encoder: Encoder) -> list[str]:

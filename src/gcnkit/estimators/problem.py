@@ -14,7 +14,7 @@ from gcnkit.features import Encoded, Encoder
 from gcnkit.graph import Graph
 from gcnkit.nn.networks import Shape
 from gcnkit.sparse.plan import Propagation
-from gcnkit.spectral.rules import propagation
+from gcnkit.spectral.rules import USUAL_TUNING, Tuning, propagation
 from gcnkit.training.views import Inputs
 
 
@@ -27,15 +27,20 @@ class Problem:
 
     def inputs(self, recipe: Recipe) -> Inputs:
         two_way = self.encoder.directed and bool(recipe.kind and recipe.kind.uses_direction(recipe))
-        channels = self.channels(recipe.propagation, two_way=two_way)
+        tuning = Tuning(recipe.loop_weight, recipe.lambda_max)
+        channels = self.channels(recipe.propagation, tuning, two_way=two_way)
         return Inputs(channels, self.encoded.matrix(recipe.features, recipe.scaling))
 
     def shape(self, recipe: Recipe) -> Shape:
         inputs = self.inputs(recipe)
-        return Shape(inputs.features.shape[1], self.task.n_outputs, len(inputs.channels))
+        is_mixed = recipe.features == "own+identity" and self.encoder.has_features
+        n_identities = self.graph.n_nodes * is_mixed
+        return Shape(
+            inputs.features.shape[1], self.task.n_outputs, len(inputs.channels), n_identities
+        )
 
     def channels(
-        self, rule: str, *, two_way: bool = False, real: bool = False
+        self, rule: str, tuning: Tuning = USUAL_TUNING, *, two_way: bool = False, real: bool = False
     ) -> list[Propagation]:
         """Return a rule's matrix, or one from senders and one from receivers if `two_way`.
 
@@ -43,9 +48,9 @@ class Problem:
         """
         with self._lock:
             graph = self.links if real else self.encoded.structure
-            if (key := (rule, two_way, graph)) not in self._channels:
+            if (key := (rule, tuning, two_way, graph)) not in self._channels:
                 sides = [graph, graph.reversed] if two_way else [graph.undirected]
-                self._channels[key] = [propagation(side, rule) for side in sides]
+                self._channels[key] = [propagation(side, rule, tuning) for side in sides]
             return self._channels[key]
 
     @property

@@ -84,9 +84,9 @@ class Procedure:
     def on_labels(self, labelled: Labelled, *, scored: bool, test: Labelled | None) -> Outcome:
         """Make splits, and deliver a model that has learned from all of the labels."""
         splits = make_splits(labelled, self.problem.task.strata(labelled.truth), scored=scored)
-        recipe = None if self.model == "auto" else self._recipes(labelled)[0]
+        recipe, *others = [None] if self.model == "auto" else self._recipes(labelled)
         if not splits or not (
-            scored or recipe is None or recipe.early_stopping or recipe.calibrate
+            scored or others or recipe is None or recipe.early_stopping or recipe.calibrate
         ):
             return self.on_split(Split(labelled, None, test))
 
@@ -120,9 +120,9 @@ class Procedure:
         if self.model == "auto":
             recipes = portfolio(self.problem, train, self.effort)
         elif isinstance(self.problem.task, Numbers):  # a quantity's zero means nothing to a network
-            recipes = [replace(preset(self.model), bias=True)]
+            recipes = replace(preset(self.model), bias=True).variants()
         else:
-            recipes = [preset(self.model)]
+            recipes = preset(self.model).variants()
         return list(dict.fromkeys(recipe.changed(**self.settings) for recipe in recipes))
 
     def _candidates(self, split: Split, n_splits: int) -> Candidates:
@@ -137,7 +137,8 @@ class Procedure:
         task, first = self.problem.task, recipes[0]
         if searches[0].split.val is None or (len(recipes) == 1 and not first.calibrate):
             return _Choice([Member(first, [])], task)
-        mix, truth = judge(self.problem, searches, recipes, self._effort.finalists)
+        most = self._effort.finalists if self.model == "auto" else 1
+        mix, truth = judge(self.problem, searches, recipes, most)
         weights = mix.weights
         portable = np.flatnonzero(
             [r.kind is not None and r.features != "identity" for r in recipes]

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, replace
-from numbers import Integral, Real
+from itertools import product
 from typing import Any
 
-import numpy as np
-
+from gcnkit.checks import Check, amount, flag, one_of, positive, rate, real, share, whole, widths
 from gcnkit.errors import InputError, unknown
 from gcnkit.features import FEATURE_SETS, SCALINGS
 from gcnkit.nn.architecture import Architecture
-from gcnkit.nn.layers import NORMS
+from gcnkit.nn.layers import ACTIVATIONS, NORMS
 from gcnkit.nn.networks import NETWORKS, Network
-from gcnkit.spectral import RULES
+from gcnkit.spectral.rules import LEARNED, RULES
 from gcnkit.training.schedule import Schedule
 
 
@@ -30,7 +28,7 @@ class Recipe(Architecture, Schedule):
 
     @property
     def kind(self) -> type[Network] | None:
-        """The network's class. Label propagation has none."""
+        """The network's class. Label propagation and ICA have none."""
         return NETWORKS.get(self.network)
 
     @property
@@ -39,12 +37,12 @@ class Recipe(Architecture, Schedule):
 
     @property
     def spreads_labels(self) -> bool:
-        return bool(self.correction or self.smoothing)
+        return bool(self.correction or self.smoothing or self.kind is None)
 
     @property
     def knows_nodes(self) -> bool:
         """Whether the model remembers particular nodes, and so belongs to one graph."""
-        return self.spreads_labels or self.features == "identity"
+        return self.spreads_labels or self.features in ("identity", "own+identity", "walks")
 
     @property
     def unspread(self) -> Recipe:
@@ -54,26 +52,52 @@ class Recipe(Architecture, Schedule):
     def changed(self, **settings: Any) -> Recipe:
         """Return the recipe with other settings, each of them checked."""
         recipe = replace(self, **{name: _checked(name, value) for name, value in settings.items()})
-        if recipe.network in ("gcnii", "residual_gcn") and not recipe.hidden:
+        if recipe.network in ("gcnii", "residual_gcn", "planetoid") and not recipe.hidden:
             raise InputError(f"The model {recipe.model!r} needs at least one width in `hidden`.")
-        if recipe.kind is None and not recipe.smoothing:
+        if recipe.model == "label_propagation" and not recipe.smoothing:
             raise InputError("Label propagation needs `smoothing` above 0.")
+        if recipe.network == "planetoid" and not recipe.context:
+            raise InputError("Planetoid needs `context` above 0.")
+        is_plain = (recipe.network, recipe.propagation) == ("gcn", "renormalized")
+        if recipe.loop_weight == LEARNED and not is_plain:
+            raise InputError("A learned `loop_weight` needs model 'gcn' and its usual propagation.")
+        if recipe.propagation in ("first_order", "chebyshev") and recipe.network != "gcn":
+            raise InputError(f"The propagation {recipe.propagation!r} needs the model 'gcn'.")
         return recipe
+
+    def variants(self) -> list[Recipe]:
+        """Return the recipe with each mix of the settings that it leaves to validation."""
+        choices = _CHOICES.get(self.model, {})
+        mixes = product(*choices.values())
+        return [replace(self, **dict(zip(choices, mix, strict=True))) for mix in mixes]
 
     def settings(self) -> dict[str, Any]:
         """Return the estimator's arguments that give this recipe."""
-        preset = asdict(PRESETS[self.model])
+        preset = asdict(PRESETS[self.model]) | dict.fromkeys(_CHOICES.get(self.model, ()))
         return {"model": self.model} | {
             name: value for name, value in asdict(self).items() if value != preset[name]
         }
 
     def describe(self) -> str:
         """Return the model's name, with what sets it apart from others of that name."""
-        notes = [self.features] * (self.features != "own")
+        usual = PRESETS[self.model]
+        notes = [self.features] * (self.features != usual.features)
+        notes += [self.propagation] * (
+            self.model == "gcn" and self.propagation != usual.propagation
+        )
         notes += ["consistency"] * (self.consistency > 0 and self.model != "grand")
-        notes += ["labels spread"] * (self.spreads_labels and not PRESETS[self.model].smoothing)
+        notes += ["labels spread"] * (self.spreads_labels and not usual.spreads_labels)
         return f"{self.model} ({', '.join(notes)})" if notes else self.model
 
+
+_LINEAR: dict[str, Any] = {
+    "network": "appnp", "hidden": (), "hops": 0, "scaling": "unit", "learning_rate": 0.1,
+    "check_every": 5,
+}  # fmt: skip
+_PLANETOID: dict[str, Any] = {
+    "network": "planetoid", "hidden": (64,), "input_dropout": 0.0, "scaling": "unit",
+    "context": 3.0, "learning_rate": 0.02, "weight_decay": 5e-3, "patience": 50, "check_every": 5,
+}  # fmt: skip
 
 PRESETS = {
     recipe.model: recipe
@@ -105,8 +129,32 @@ PRESETS = {
             scaling="unit", patience=50, correction=0.8, smoothing=0.8,
         ),
         Recipe(model="label_propagation", network="none", smoothing=1.0, early_stopping=False),
+        Recipe(model="ica", network="none", scaling="unit", early_stopping=False),
+        Recipe(model="manireg", **_LINEAR, input_dropout=0.2, smoothness=1.0),
+        Recipe(
+            model="semiemb", network="appnp", hidden=(32,), hops=0, input_dropout=0.2,
+            scaling="unit", smoothness=1.0, margin=3.0, learning_rate=0.02, patience=50,
+            check_every=5,
+        ),
+        Recipe(model="deepwalk", **_LINEAR, input_dropout=0.0, features="walks"),
+        Recipe(model="planetoid", **_PLANETOID, features="own+identity"),
+        Recipe(model="planetoid_inductive", **_PLANETOID),
     )
 }  # fmt: skip
+
+# The baselines' papers choose these on validation labels. Without any, the first of each serves.
+_CHOICES: dict[str, dict[str, tuple[Any, ...]]] = {
+    "ica": {
+        "weight_decay": (1e-3, 1e-2, 1e-1),
+        "scaling": ("unit", "tfidf"),
+        "propagation": ("neighbour_mean", "unnormalized"),
+    },
+    "manireg": {"smoothness": (0.3, 0.03, 3.0)},
+    "semiemb": {"smoothness": (0.3, 0.03, 1.0)},
+    "deepwalk": {"weight_decay": (1e-3, 1e-2, 1e-4)},
+    "planetoid": {"weight_decay": (5e-3, 1e-2)},
+    "planetoid_inductive": {"weight_decay": (5e-4, 5e-3)},
+}
 
 
 def preset(model: str) -> Recipe:
@@ -115,85 +163,42 @@ def preset(model: str) -> Recipe:
     return PRESETS[model.lower().replace("-", "_")]
 
 
-Check = Callable[[str, Any], Any]
-
-
-def whole(least: int) -> Check:
-    def check(name: str, value: Any) -> int:
-        if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-            raise InputError(f"`{name}` must be a whole number, {least} or more, not {value!r}.")
-        return int(value)
-
-    return check
-
-
-def real(meaning: str, accepts: Callable[[float], bool]) -> Check:
-    def check(name: str, value: Any) -> float:
-        if (
-            not isinstance(value, Real)
-            or not np.isfinite(float(value))
-            or not accepts(float(value))
-        ):
-            raise InputError(f"`{name}` must be a number {meaning}, not {value!r}.")
-        return float(value)
-
-    return check
-
-
-def one_of(choices: Collection[str]) -> Check:
-    def check(name: str, value: Any) -> str:
-        if not isinstance(value, str) or value not in choices:
-            raise unknown(f"choice of `{name}` called", value, choices)
-        return value
-
-    return check
-
-
-def _flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"`{name}` must be True or False, not {value!r}.")
-    return bool(value)
-
-
-def _widths(name: str, value: Any) -> tuple[int, ...]:
-    widths = value if isinstance(value, list | tuple | np.ndarray) else [value]
-    return tuple(whole(1)(name, width) for width in widths)
-
-
-positive = real("above 0", lambda x: x > 0)
-_rate = real("from 0 to below 1", lambda x: 0 <= x < 1)
-_share = real("from 0 to 1", lambda x: 0 <= x <= 1)
-_amount = real("of 0 or more", lambda x: x >= 0)
-
 SETTINGS: dict[str, Check] = {
-    "hidden": _widths,
+    "hidden": widths,
     "propagation": one_of(RULES),
+    "loop_weight": real("of 0 or more", lambda x: x >= 0, LEARNED),
+    "lambda_max": real("above 0", lambda x: x > 0, "exact"),
     "hops": whole(0),
-    "alpha": _share,
-    "identity_decay": _amount,
+    "alpha": share,
+    "identity_decay": amount,
+    "activation": one_of(ACTIVATIONS),
     "norm": one_of(NORMS),
-    "residual": _flag,
-    "bias": _flag,
-    "dropout": _rate,
-    "input_dropout": _rate,
-    "node_dropout": _rate,
+    "residual": flag,
+    "bias": flag,
+    "dropout": rate,
+    "inner_dropout": rate,
+    "input_dropout": rate,
+    "node_dropout": rate,
     "learning_rate": positive,
-    "weight_decay": _amount,
-    "later_decay": _amount,
+    "weight_decay": amount,
+    "later_decay": amount,
     "epochs": whole(1),
-    "early_stopping": _flag,
+    "early_stopping": flag,
     "stop_on": one_of(("trend", "loss", "error")),
     "patience": whole(1),
     "check_every": whole(1),
-    "consistency": _amount,
+    "consistency": amount,
     "sharpening": positive,
     "samples": whole(1),
+    "smoothness": amount,
+    "margin": amount,
+    "context": amount,
     "features": one_of(FEATURE_SETS),
     "scaling": one_of(SCALINGS),
-    "correction": _rate,
-    "smoothing": _share,
+    "correction": rate,
+    "smoothing": share,
     "runs": whole(1),
-    "calibrate": _flag,
+    "calibrate": flag,
 }
 """The settings that a user may change, each with its check."""
 

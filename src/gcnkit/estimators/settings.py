@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from gcnkit.checks import one_of, positive, whole
 from gcnkit.errors import InputError
 from gcnkit.estimators.portfolio import EFFORTS
-from gcnkit.estimators.recipes import SETTINGS, one_of, positive, preset, whole
+from gcnkit.estimators.recipes import SETTINGS, preset
 
 _MOST_SEED = 2**62
 
@@ -24,13 +25,17 @@ class Settings:
     _: KW_ONLY
     hidden: Sequence[int] | int | None = None
     propagation: str | None = None
+    loop_weight: float | str | None = None
+    lambda_max: float | str | None = None
     hops: int | None = None
     alpha: float | None = None
     identity_decay: float | None = None
+    activation: str | None = None
     norm: str | None = None
     residual: bool | None = None
     bias: bool | None = None
     dropout: float | None = None
+    inner_dropout: float | None = None
     input_dropout: float | None = None
     node_dropout: float | None = None
     learning_rate: float | None = None
@@ -44,6 +49,9 @@ class Settings:
     consistency: float | None = None
     sharpening: float | None = None
     samples: int | None = None
+    smoothness: float | None = None
+    margin: float | None = None
+    context: float | None = None
     features: str | None = None
     scaling: str | None = None
     correction: float | None = None

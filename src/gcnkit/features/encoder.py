@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from gcnkit.arrays import Array, Matrix
 from gcnkit.errors import InputError, count, some
-from gcnkit.features import structure
+from gcnkit.features import structure, walks
 from gcnkit.features.columns import ENCODINGS, Category, Count, Date, Encoding, Number, Text
 from gcnkit.features.leaks import LeakFinder
 from gcnkit.features.matrix import (
@@ -35,7 +35,7 @@ from gcnkit.graph.nearest import nearest_neighbours
 from gcnkit.sparse.workers import parallel_map
 
 SCALINGS = ("auto", "unit", "tfidf", "presence", "standard", "row", "none")
-FEATURE_SETS = ("own", "own+structure", "structure", "identity")
+FEATURE_SETS = ("own", "own+structure", "structure", "identity", "own+identity", "walks")
 TARGET, IGNORED = "is the target", "is ignored"
 _DENSE_WIDTH, _DENSE_SHARE = 64, 0.5
 
@@ -50,6 +50,7 @@ class Encoder:
     matrix: MatrixEncoding | None
     directed: bool
     knn: int | None
+    seed: int
     statistics: dict[str, Array] = field(default_factory=dict)
     ids: pd.Index | None = None
 
@@ -62,6 +63,7 @@ class Encoder:
         ignore: Collection[str] = (),
         labelled: tuple[Array, pd.Series] | None = None,
         knn: int | None = None,
+        seed: int = 0,
     ) -> Encoder:
         """Learn the encoding. Columns that copy the `labelled` rows' labels are left out."""
         table = graph.nodes
@@ -80,6 +82,7 @@ class Encoder:
             None if graph.features is None else MatrixEncoding.fit(graph),
             graph.directed,
             knn,
+            seed,
         )
 
     @property
@@ -106,6 +109,7 @@ class Encoder:
             "matrix": self.matrix and asdict(self.matrix),
             "directed": self.directed,
             "knn": self.knn,
+            "seed": self.seed,
             "ids": None if self.ids is None else ids_record(self.ids),
         }
 
@@ -160,17 +164,22 @@ class Encoded:
     def names(self, features: str) -> list[str]:
         """Return what each column of `matrix` stands for."""
         encoder = self.encoder
+        if features == "walks":
+            return ["(where walks lead)"] * walks.DIMENSIONS
+        identities = [] if encoder.ids is None else ["(which node it is)"] * len(encoder.ids)
         if self._is_identity(features):
-            assert encoder.ids is not None
-            return ["(which node it is)"] * len(encoder.ids)
+            return identities
         own = [] if encoder.matrix is None else encoder.matrix.outputs
         own = own + [name for column in _ordered(encoder.columns) for name in column.outputs]
         own += [f"edge {name}" for c in _ordered(encoder.edge_columns) for name in c.outputs]
         profile = structure.profile_names(directed=encoder.directed, sized=encoder.has_bags)
-        return own * ("own" in features) + profile * ("structure" in features)
+        parts = {"own": own, "structure": profile, "identity": identities}
+        return [name for part in features.split("+") for name in parts[part]]
 
     def _is_identity(self, features: str) -> bool:
-        return features == "identity" or (features == "own" and not self.encoder.has_features)
+        return features == "identity" or (
+            features in ("own", "own+identity") and not self.encoder.has_features
+        )
 
     def _build(self, features: str, scaling: str) -> Matrix:
         n_nodes = self.graph.n_nodes
@@ -182,12 +191,24 @@ class Encoded:
             return indicator(np.arange(n_nodes), find(ids, self.graph.ids), shape)
         if features == "own":
             return self._own(scaling)
-        if features == "own+structure" and self.encoder.has_features:
-            return _side_by_side([self.matrix("own", scaling), self.matrix("structure", "auto")])
+        if features == "walks":
+            return self._walks()
+        if features.startswith("own+") and self.encoder.has_features:
+            return _side_by_side([self.matrix(part, scaling) for part in features.split("+")])
         real = self.graph if self.encoder.edge_columns else self.structure
         profile = structure.degree_profile(real, self._sizes(), directed=self.encoder.directed)
         profile = standardized(profile, *self._learned("structure", lambda: moments(profile)))
         return np.pad(profile, ((0, self.structure.n_nodes - n_nodes), (0, 0)))
+
+    def _walks(self) -> Array:
+        """Return DeepWalk's vectors by id. A node that came later takes its neighbours' sum."""
+        seed, identities = self.encoder.seed, self.matrix("identity", "auto")
+        known = self._learned(
+            "walks", lambda: walks.deepwalk(self.structure, seed)[: self.graph.n_nodes]
+        )
+        vectors, new = identities @ known, np.flatnonzero(identities.sum(axis=1) == 0)
+        vectors[new] = unit_rows(self.structure.undirected.adjacency[new] @ vectors, 2)
+        return np.asarray(vectors)
 
     def _sizes(self) -> Array | None:
         bags = [block for block, is_bag in self._blocks(raw=False) if is_bag]

@@ -4,7 +4,6 @@ An edge counts once however often it is listed, unless it has weights, which add
 is undirected, the larger of the two directions wins. Self-loops and zero weights are dropped.
 """
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np

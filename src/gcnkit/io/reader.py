@@ -15,6 +15,7 @@ from gcnkit.graph import Graph
 from gcnkit.graph.attributes import is_table
 from gcnkit.graph.core import NO_EDGES
 from gcnkit.graph.ids import find
+from gcnkit.graph.triples import with_relation_nodes
 from gcnkit.io import feature_files, networks, npz, tabular
 from gcnkit.io.options import Column, Options
 from gcnkit.io.parts import Parts
@@ -49,6 +50,7 @@ def read_graph(
     dest: Column | None = None,
     weight: Column | bool | None = None,
     edge_attributes: Sequence[Column] | Column = (),
+    relation: Column | None = None,
     header: bool | None = None,
     separator: str | None = None,
     decimal: str | None = None,
@@ -68,6 +70,7 @@ def read_graph(
     id, source, dest, weight : columns, by name or by number from 1, where the usual names do not
         find them. `weight=False` leaves weights out.
     edge_attributes : edge columns that the model should learn from.
+    relation : the column that makes each edge an (entity, relation, entity) triple.
     header, separator, decimal, encoding : how text is laid out, where the guess is wrong.
     onto : a graph that these nodes and edges are added to.
     """
@@ -75,6 +78,12 @@ def read_graph(
         raise InputError("There is nothing to read: give edges, a node table, or both.")
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    if relation is not None:
+        if edges is None or edge_attributes or directed or onto:
+            raise InputError(
+                "Triples need a whole edge table, without direction or other attributes."
+            )
+        edge_attributes = str(relation)
     is_one = isinstance(edge_attributes, str | int)
     options = Options(
         id=id, source=source, dest=dest, weight=weight, header=header, separator=separator,
@@ -89,6 +98,8 @@ def read_graph(
     linked = graph.undirected.degrees > 0 if len(only_labelled) else None
     if linked is not None and len(lost := only_labelled[~linked[find(graph.ids, only_labelled)]]):
         raise InputError(f"The labels name {count(len(lost), 'unknown node')}: {some(lost)}.")
+    if relation is not None:
+        return with_relation_nodes(graph)
     return graph.with_repairs([r for r in graph.repairs if edges is not None or r != NO_EDGES])
 
 

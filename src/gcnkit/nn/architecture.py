@@ -8,12 +8,16 @@ class Architecture:
     network: str = "gcn"
     hidden: tuple[int, ...] = (16,)
     propagation: str = "renormalized"
+    loop_weight: float | str = 1.0
+    lambda_max: float | str = "exact"
     hops: int = 2
     alpha: float = 0.1
     identity_decay: float = 0.5
+    activation: str = "relu"
     norm: str = "layer"
     residual: bool = False
     bias: bool = True
     dropout: float = 0.5
+    inner_dropout: float | None = None
     input_dropout: float = 0.5
     node_dropout: float = 0.0

@@ -1,6 +1,6 @@
 """Layers whose weights have a leading axis of runs, so that several runs train side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from gcnkit.arrays import aligned_empty
 from gcnkit.sparse import autograd
 from gcnkit.sparse.plan import Hop
 from gcnkit.sparse.rows import Rows
+from gcnkit.spectral.recurrence import chebyshev_sum
 
 
 class Initializer:
@@ -89,26 +90,34 @@ class Convolution(Layer):
         return out
 
 
-class Chebyshev(Layer):
-    """Σ T_k(A) X W_k for k from 0 to `order`.
+class LearnedLoops(Layer):
+    """D̃^-1/2 (A + λI) D̃^-1/2 X W, where D̃ = D + λI and the layer learns λ > 0, starting from 1."""
 
-    Clenshaw's recurrence, b_k = X W_k + 2 A b_k+1 - b_k+2, multiplies by the weights first. So
-    sparse features stay sparse, and every hop is only as wide as the output.
-    """
+    n_hops = 1
+
+    def __init__(self, n_in: int, n_out: int, init: Initializer, *, bias: bool) -> None:
+        super().__init__(n_in, n_out, init, bias=bias)
+        self.log_loop_weight = init.constant(1)
+
+    def _product(self, x: Rows, hops: Sequence[Hop]) -> Tensor:
+        ((links,),), loop_weight = hops, self.log_loop_weight.exp()
+        assert links.degrees is not None
+        scale = (torch.from_numpy(links.degrees[: links.n_columns, None]) + loop_weight).rsqrt()
+        sent = scale * x.project(self._weights[0])
+        heard = autograd.propagate(links, sent, base=loop_weight * sent)
+        return autograd.prefix(scale, links.n_rows) * heard
+
+
+class Chebyshev(Layer):
+    """Σ T_k(A) X W_k for k from 0 to `order`."""
 
     def __init__(self, n_in: int, n_out: int, init: Initializer, *, bias: bool, order: int) -> None:
         super().__init__(n_in, n_out, init, bias=bias, n_weights=order + 1)
         self.n_hops = order
 
     def _product(self, x: Rows, hops: Sequence[Hop]) -> Tensor:
-        previous, current = None, x.project(self._weights[-1])
-        for k, (operator,) in zip(reversed(range(self.n_hops)), hops, strict=True):
-            term = x.project(self._weights[k], operator.n_rows)
-            if previous is not None:
-                term = term - autograd.prefix(previous, operator.n_rows)
-            following = autograd.propagate(operator, current, scale=2 if k else 1, base=term)
-            previous, current = current, following
-        return current
+        operators = [operator for (operator,) in hops]
+        return chebyshev_sum(operators, lambda k, n_rows: x.project(self._weights[k], n_rows))
 
 
 class Norm(nn.Module):
@@ -153,3 +162,12 @@ class BatchNorm(Norm):
 
 
 NORMS: dict[str, type[Norm]] = {"layer": LayerNorm, "batch": BatchNorm}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": F.relu,
+    "leaky_relu": F.leaky_relu,
+    "elu": F.elu,
+    "gelu": F.gelu,
+    "tanh": torch.tanh,
+    "sigmoid": torch.sigmoid,
+    "identity": lambda x: x,
+}

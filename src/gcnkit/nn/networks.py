@@ -1,18 +1,30 @@
 """The networks. None sees a graph: each says how many hops it takes, and is handed a plan."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gcnkit.nn.architecture import Architecture
-from gcnkit.nn.layers import NORMS, Chebyshev, Convolution, Initializer, Layer, Linear
+from gcnkit.nn.layers import (
+    ACTIVATIONS,
+    NORMS,
+    Chebyshev,
+    Convolution,
+    Initializer,
+    Layer,
+    LearnedLoops,
+    Linear,
+)
 from gcnkit.sparse.autograd import dropout, linear, prefix, propagate, relu_dropout_
-from gcnkit.sparse.dropout import KEEP_ALL, Noise
+from gcnkit.sparse.dropout import Noise
 from gcnkit.sparse.plan import Hop
 from gcnkit.sparse.rows import Activations, Rows
+from gcnkit.spectral.rules import LEARNED, RULES
 
 
 class Shape(NamedTuple):
@@ -21,6 +33,8 @@ class Shape(NamedTuple):
     n_features: int
     n_outputs: int
     n_directions: int = 1
+    n_identities: int = 0
+    """How many of the last features only say which node a row is, beside features of its own."""
 
 
 class Network(nn.Module):
@@ -69,8 +83,12 @@ class Network(nn.Module):
     def _widths(self, shape: Shape) -> list[tuple[int, int]]:
         return list(pairwise([shape.n_features, *self.settings.hidden, shape.n_outputs]))
 
-    def _activate(self, out: Tensor, noise: Noise) -> Activations:
-        return Activations(relu_dropout_(out, noise.mask(self.settings.dropout)))
+    def _activate(self, out: Tensor, noise: Noise, rate: float | None = None) -> Activations:
+        """Return the activation of `out`, which it may overwrite, after dropout."""
+        mask = noise.mask(self.settings.dropout if rate is None else rate)
+        if self.settings.activation == "relu":
+            return Activations(relu_dropout_(out, mask))
+        return Activations(dropout(ACTIVATIONS[self.settings.activation](out), mask))
 
 
 def _apply(layer: Layer, x: Rows, hops: Iterator[Hop]) -> Tensor:
@@ -80,40 +98,46 @@ def _apply(layer: Layer, x: Rows, hops: Iterator[Hop]) -> Tensor:
 class GCN(Network):
     """H' = ReLU(Â H W), plus H if `residual` (Kipf & Welling 2017).
 
-    With the "chebyshev" rule, each layer is a Chebyshev filter of order `hops` instead.
+    The propagation rule decides what stands for Â H W: with "chebyshev", a filter of order `hops`.
     """
 
     @classmethod
     def hops_taken(cls, settings: Architecture) -> int:
-        per_layer = settings.hops if settings.propagation == "chebyshev" else 1
+        per_layer = {"chebyshev": settings.hops, "mlp": 0}.get(settings.propagation, 1)
         return per_layer * (len(settings.hidden) + 1)
 
     @classmethod
     def uses_direction(cls, settings: Architecture) -> bool:
-        return settings.propagation != "chebyshev"
+        return settings.propagation != "chebyshev" and settings.loop_weight != LEARNED
 
     def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
-        bias, order = self.settings.bias, self.settings.hops
-        return [
-            Chebyshev(*widths, init, bias=bias, order=order)
-            if self.settings.propagation == "chebyshev"
-            else Convolution(*widths, init, bias=bias, n_directions=shape.n_directions)
-            for widths in self._widths(shape)
-        ]
+        settings = self.settings
+        layer: Callable[..., Layer] = partial(
+            Convolution, n_directions=shape.n_directions, own=RULES[settings.propagation].own
+        )
+        if settings.propagation == "chebyshev":
+            layer = partial(Chebyshev, order=settings.hops)
+        elif settings.propagation == "mlp":
+            layer = Linear
+        elif settings.loop_weight == LEARNED:
+            layer = LearnedLoops
+        return [layer(*widths, init, bias=settings.bias) for widths in self._widths(shape)]
 
     def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
-        hidden = None
+        settings, hidden = self.settings, None
         for layer in self.layers[:-1]:
             out = _apply(layer, x, hops)
-            if not self.settings.residual:
-                x = self._activate(out, noise)
+            is_inner = settings.inner_dropout is not None and layer is not self.layers[-2]
+            rate = settings.inner_dropout or 0 if is_inner else settings.dropout
+            if not settings.residual:
+                x = self._activate(out, noise, rate)
                 hidden = x.tensor
                 continue
-            out = relu_dropout_(out, KEEP_ALL)
+            out = self._activate(out, noise, 0).tensor
             if hidden is not None and hidden.shape[2] == out.shape[2]:
                 out = out + prefix(hidden, out.shape[1])
             hidden = out
-            x = Activations(hidden).dropped(noise.mask(self.settings.dropout))
+            x = Activations(hidden).dropped(noise.mask(rate))
         return hidden if embed and hidden is not None else _apply(self.layers[-1], x, hops)
 
 
@@ -199,7 +223,7 @@ class GCNII(_Blocks):
 
     def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
         settings = self.settings
-        start = relu_dropout_(self.layers[0].forward(x), KEEP_ALL)
+        start = self._activate(self.layers[0].forward(x), noise, 0).tensor
         hidden = dropout(start, noise.mask(settings.dropout))
         identity = start.new_ones(start.shape[2]).diag()
         for depth, (operator,) in enumerate(hops, start=1):
@@ -250,6 +274,57 @@ class ResidualGCN(_Blocks):
         return hidden if embed and hidden is not None else self.layers[-1].forward(x)
 
 
+class Planetoid(Network):
+    """softmax(ReLU(X W) V + ReLU(E W') V'), where E learns from contexts (Yang et al. 2016).
+
+    E is a free vector for each node if the features end in identities, and otherwise ReLU(X U).
+    """
+
+    EMBEDDING_WIDTH = 50
+
+    @classmethod
+    def hops_taken(cls, settings: Architecture) -> int:
+        return 0
+
+    @property
+    def outer_layers(self) -> Sequence[Layer]:
+        return self.layers[1:]
+
+    def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
+        n_own, hidden = shape.n_features - shape.n_identities, self.settings.hidden[0]
+        bias, width = self.settings.bias, self.EMBEDDING_WIDTH
+        return [
+            Linear(shape.n_identities or n_own, width, init, bias=False),
+            Linear(n_own, hidden, init, bias=False),
+            Linear(width, hidden, init, bias=bias),
+            Linear(hidden, shape.n_outputs, init, bias=False),
+            Linear(hidden, shape.n_outputs, init, bias=bias),
+        ]
+
+    def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
+        table, own, of_embedding, *outputs = self.layers
+        n_features, _, _, n_identities = self.shape
+        if n_identities:
+            vectors = x.project(F.pad(table.weights[0], (0, 0, n_features - n_identities, 0)))
+        else:
+            vectors = self._activate(table.forward(x), noise, 0).tensor
+        if embed:
+            return vectors
+        if (
+            n_identities
+        ):  # trained on labels, or left to grow, free vectors would drown the features
+            vectors = F.normalize(vectors.detach() if noise.training else vectors, dim=2)
+        sides = (
+            x.project(F.pad(own.weights[0], (0, 0, 0, n_identities))),
+            of_embedding.forward(Activations(vectors)),
+        )
+        first, second = (
+            layer.forward(self._activate(side, noise))
+            for layer, side in zip(outputs, sides, strict=True)
+        )
+        return first + second
+
+
 NETWORKS: dict[str, type[Network]] = {
     "gcn": GCN,
     "sgc": SGC,
@@ -257,4 +332,5 @@ NETWORKS: dict[str, type[Network]] = {
     "grand": GRAND,
     "gcnii": GCNII,
     "residual_gcn": ResidualGCN,
+    "planetoid": Planetoid,
 }

@@ -25,6 +25,8 @@ class Operator:
     values: Array
     n_columns: int
     symmetric: bool = False
+    degrees: Array | None = None
+    """The whole-graph degree behind each column, for a layer that does its own scaling."""
 
     @classmethod
     def from_scipy(cls, matrix: sp.csr_array | sp.csc_array, n_columns: int) -> Operator:
@@ -59,7 +61,8 @@ class Operator:
         if (n_rows, n_columns) == (self.n_rows, self.n_columns):
             return self
         end = self.indptr[n_rows]
-        return Operator(self.indptr[: n_rows + 1], self.indices[:end], self.values[:end], n_columns)
+        parts = self.indptr[: n_rows + 1], self.indices[:end], self.values[:end]
+        return Operator(*parts, n_columns, degrees=self.degrees)
 
     def apply(
         self,

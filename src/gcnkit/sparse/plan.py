@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import TypeAlias
@@ -38,18 +38,25 @@ class Propagation:
     diagonal: Array
     symmetric: bool
     dtype: DTypeLike = np.float32
+    degrees: Array | None = None
 
     @property
     def n_nodes(self) -> int:
         return len(self.diagonal)
 
+    def affine(self, scale: float, shift: float | Array) -> Propagation:
+        """Return scale · this + diag(shift)."""
+        return replace(
+            self, row_scale=scale * self.row_scale, diagonal=scale * self.diagonal + shift
+        )
+
     @cached_property
     def whole(self) -> Operator:
         return self.slice(np.arange(self.n_nodes, dtype=np.int32), _SAME_ORDER, self.n_nodes)
 
-    def slice(self, rows: Array, position: Array, n_columns: int) -> Operator:
-        """Return these rows, with the column of node j moved to position[j]."""
-        links = self.links
+    def slice(self, nodes: Array, position: Array, n_rows: int) -> Operator:
+        """Return the map from `nodes` to the first of them. Node j is at position[j]."""
+        links, rows = self.links, nodes[:n_rows]
         indptr = np.zeros(len(rows) + 1, np.int32)
         np.cumsum(links.indptr[rows + 1] - links.indptr[rows] + 1, out=indptr[1:])
         indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.dtype)
@@ -64,8 +71,9 @@ class Propagation:
             len(rows),
             work=len(indices) * 32,
         )  # fmt: skip
-        symmetric = self.symmetric and len(rows) == n_columns
-        return Operator(indptr, indices, values, n_columns, symmetric)
+        degrees = None if self.degrees is None else self.degrees[nodes].astype(self.dtype)
+        symmetric = self.symmetric and n_rows == len(nodes)
+        return Operator(indptr, indices, values, len(nodes), symmetric, degrees)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +100,7 @@ class Plan:
             return cls(nodes, sizes, ())
         position = np.empty(channels[0].n_nodes, np.int32)
         position[nodes] = np.arange(len(nodes), dtype=np.int32)
-        widest = [channel.slice(nodes[: sizes[1]], position, sizes[0]) for channel in channels]
+        widest = [channel.slice(nodes, position, sizes[1]) for channel in channels]
         hops = tuple(
             tuple(operator.head(n_rows, n_columns) for operator in widest)
             for n_columns, n_rows in pairwise(sizes)

@@ -45,9 +45,9 @@ class Replayed(Generic[Result]):
         return result
 
     def _record(self, function: Callable[[], Result]) -> Result:
-        recording.calls = calls = []
+        recording.calls = calls = list[Callable[[], object]]()
         try:
-            with _Recorder():
+            with _Recorder():  # type: ignore[no-untyped-call]
                 self._result: Result = function()
         finally:
             recording.calls = None

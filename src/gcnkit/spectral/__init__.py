@@ -1,5 +1,29 @@
 """Propagation rules, and the spectrum that they come from."""
 
-from gcnkit.spectral.rules import RULES, propagate
+from gcnkit.spectral.clustering import spectral_clustering, spectral_embedding
+from gcnkit.spectral.filters import (
+    chebyshev_coefficients,
+    chebyshev_filter,
+    plot_response,
+    propagate,
+    spectral_filter,
+)
+from gcnkit.spectral.fourier import fourier_basis, fourier_transform, inverse_fourier_transform
+from gcnkit.spectral.laplacians import laplacian, largest_eigenvalue
+from gcnkit.spectral.rules import RULES
 
-__all__ = ["RULES", "propagate"]
+__all__ = [
+    "RULES",
+    "chebyshev_coefficients",
+    "chebyshev_filter",
+    "fourier_basis",
+    "fourier_transform",
+    "inverse_fourier_transform",
+    "laplacian",
+    "largest_eigenvalue",
+    "plot_response",
+    "propagate",
+    "spectral_clustering",
+    "spectral_embedding",
+    "spectral_filter",
+]

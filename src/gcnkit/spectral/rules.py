@@ -1,93 +1,57 @@
-"""Propagation rules: the matrices that carry values along edges.
-
-With A the weights and D their row sums, S = D^-1/2 A D^-1/2. On a directed graph a node hears its
-senders, and the two-sided scaling gives way to their weighted mean. A zero degree has a zero
-inverse.
-"""
+"""Propagation rules: the matrices that carry values along edges, where S = D^-1/2 A D^-1/2."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-import scipy.sparse as sp
-
-from gcnkit.arrays import Array
-from gcnkit.errors import InputError, unknown
+from gcnkit.errors import unknown
 from gcnkit.graph import Graph
 from gcnkit.sparse.plan import Propagation
+from gcnkit.spectral.laplacians import normalized, rescaled_laplacian, unnormalized
+
+LEARNED = "learned"
 
 
-def _normalized(graph: Graph, loop_weight: float, *, mean: bool = False) -> Propagation:
-    incoming = graph.reversed
-    degrees = incoming.degrees + loop_weight
-    inverse = np.divide(1, degrees, out=np.zeros_like(degrees), where=degrees > 0)
-    one_sided = mean or graph.directed
-    row_scale = inverse if one_sided else np.sqrt(inverse)
-    column_scale = np.ones_like(inverse) if one_sided else row_scale
-    diagonal = loop_weight * inverse
-    return Propagation(incoming.adjacency, row_scale, column_scale, diagonal, not one_sided)
+class Tuning(NamedTuple):
+    """The numbers that some rules take."""
+
+    loop_weight: Any = 1.0
+    lambda_max: float | str = "exact"
 
 
-def renormalized(graph: Graph) -> Propagation:
-    """D̃^-1/2 (A + I) D̃^-1/2, where D̃ = D + I: the GCN paper's rule."""
-    return _normalized(graph, 1)
+class Rule(NamedTuple):
+    matrix: Callable[[Graph, Tuning], Propagation]
+    own: bool = False
+    """Whether a layer adds X W' for the node itself, beside the matrix's term."""
 
 
-def random_walk(graph: Graph) -> Propagation:
-    """D̃^-1 (A + I): the weighted mean of a node and its neighbours."""
-    return _normalized(graph, 1, mean=True)
-
-
-def neighbour_mean(graph: Graph) -> Propagation:
-    """D^-1 A: the weighted mean of the neighbours alone."""
-    return _normalized(graph, 0, mean=True)
-
-
-def first_order_term(graph: Graph) -> Propagation:
-    """S."""
-    return _normalized(graph, 0)
-
-
-def chebyshev(graph: Graph) -> Propagation:
-    """2L / λmax - I for the Laplacian L = I - S, at the bound λmax = 2."""
-    rule = first_order_term(graph)
-    return replace(rule, row_scale=-rule.row_scale)
-
-
-RULES: dict[str, Callable[[Graph], Propagation]] = {
-    rule.__name__: rule
-    for rule in (renormalized, random_walk, neighbour_mean, first_order_term, chebyshev)
+RULES = {
+    # D̃^-1/2 (A + λI) D̃^-1/2, where D̃ = D + λI: the GCN paper's rule
+    "renormalized": Rule(lambda graph, tuning: normalized(graph, tuning.loop_weight)),
+    # D̃^-1 (A + λI)
+    "random_walk": Rule(lambda graph, tuning: normalized(graph, tuning.loop_weight, mean=True)),
+    # D^-1 A
+    "neighbour_mean": Rule(lambda graph, _: normalized(graph, mean=True)),
+    # A
+    "unnormalized": Rule(lambda graph, _: unnormalized(graph)),
+    # S, beside the node itself
+    "first_order": Rule(lambda graph, _: normalized(graph), own=True),
+    # I + S
+    "single_parameter": Rule(lambda graph, _: normalized(graph).affine(1, 1)),
+    # S
+    "first_order_term": Rule(lambda graph, _: normalized(graph)),
+    # 2L / λmax - I, of which a layer takes polynomials
+    "chebyshev": Rule(lambda graph, t: rescaled_laplacian(graph, "symmetric", t.lambda_max)),
+    # I
+    "mlp": Rule(lambda graph, _: unnormalized(graph).affine(0, 1)),
 }
+USUAL_TUNING = Tuning()
 
 
-def propagation(graph: Graph, rule: str) -> Propagation:
-    """Return a rule's matrix on this graph."""
+def propagation(graph: Graph, rule: str, tuning: Tuning = USUAL_TUNING) -> Propagation:
+    """Return a rule's matrix. With a learned λ it is A and its degrees, for the layer to scale."""
     if rule not in RULES:
         raise unknown("propagation rule", rule, RULES)
-    return RULES[rule](graph)
-
-
-def propagate(graph: Graph, x: Any, rule: str = "renormalized") -> Array:
-    """Return one step of propagation of x, which has a value or a row for each node.
-
-    The result has x's shape. It is float32 if x is, and float64 otherwise.
-
-    >>> graph = Graph.from_edges(["a", "b"], ["b", "c"])
-    >>> propagate(graph, [1, 2, 3]).round(4)
-    array([1.3165, 2.2997, 2.3165])
-    """
-    try:
-        values = np.asarray(x.toarray() if sp.issparse(x) else x)
-        values = values if values.dtype == np.float32 else values.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"x must hold numbers: {error}.") from error
-    if values.shape[:1] != (graph.n_nodes,):
-        raise InputError(f"x has shape {values.shape}, but the graph has {graph.n_nodes:,} nodes.")
-    rows = np.require(values.reshape(1, graph.n_nodes, -1), requirements=["C", "W"])
-    if not (finite := np.isfinite(rows[0]).all(axis=1)).all():
-        raise InputError(
-            f"x is blank or infinite for node {graph.ids.tolist()[finite.argmin()]!r}."
-        )
-    operator = replace(propagation(graph, rule), dtype=values.dtype).whole
-    return operator.apply(rows).reshape(values.shape)
+    if tuning.loop_weight == LEARNED:
+        return replace(unnormalized(graph), degrees=graph.reversed.degrees)
+    return RULES[rule].matrix(graph, tuning)

@@ -1,5 +1,6 @@
 """Adam as one kernel call per tensor. `torch.optim` takes longer to import than a fit to run."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -16,14 +17,14 @@ from gcnkit.training.schedule import Schedule
 class Adam:
     """The outer layers' weights decay by `weight_decay`, and the others by `later_decay`."""
 
-    def __init__(self, network: Network, schedule: Schedule) -> None:
-        decays = {
+    def __init__(self, network: Network, schedule: Schedule, others: Sequence[Tensor]) -> None:
+        decays: dict[Tensor, float] = {
             weight: schedule.weight_decay if layer in network.outer_layers else schedule.later_decay
             for layer in network.layers
             for weight in layer.weights
         }
         self._rate, self._n_runs = float(schedule.learning_rate), network.n_runs
-        self._parameters = list(network.parameters())
+        self._parameters = [*network.parameters(), *others]
         self._slots = []
         for parameter in self._parameters:
             flat = parameter.detach().numpy().reshape(-1)

@@ -14,6 +14,7 @@ from gcnkit.sparse.dropout import Noise
 from gcnkit.sparse.replay import Replayed
 from gcnkit.training.adam import Adam
 from gcnkit.training.consistency import Consistency
+from gcnkit.training.neighbours import Context, Smoothness
 from gcnkit.training.objectives import Objective
 from gcnkit.training.schedule import Schedule
 from gcnkit.training.stopping import Keeper, Stopper
@@ -49,13 +50,19 @@ class Trainer:
     ) -> None:
         self.network, self._schedule, self._objective = network, schedule, objective
         self._seeds, self._clock = np.array(seeds, np.int64), np.zeros(1, np.int64)
-        self._optimizer = Adam(network, schedule)
-        self._consistency = None
+        self._consistency = self._smoothness = self._context = None
         if schedule.consistency:
             shape = len(seeds), inputs.features.shape[0], network.shape.n_outputs
             self._consistency = Consistency(objective, schedule, shape)
-        whole = whole or schedule.consistency > 0 or network.couples_rows(network.settings)
+        whole = whole or schedule.sees_all_nodes or network.couples_rows(network.settings)
         self._train_view = inputs.view(network.n_hops, train.nodes, whole=whole, reused=True)
+        links = inputs.channels[0].links
+        if schedule.smoothness:
+            self._smoothness = Smoothness(links, schedule, seeds)
+        if schedule.context:
+            width = self._train_view.run(network, embed=True).shape[2]
+            self._context = Context(links, schedule, seeds, train, width)
+        self._optimizer = Adam(network, schedule, [self._context.vectors] if self._context else [])
         self._train_truth = torch.from_numpy(train.truth)
         self._val_view = None
         if val is not None:
@@ -132,6 +139,10 @@ class Trainer:
             total = loss = losses[0] if len(losses) == 1 else torch.stack(losses).mean(0)
             if self._consistency is not None:
                 total = loss + self._consistency.loss(samples)
+            if self._smoothness is not None:
+                total = total + self._smoothness.loss(samples[0])
+            if self._context is not None:
+                total = total + self._context.loss(view.run(self.network, embed=True))
             self._optimizer.step(total, self._clock)
         return loss.detach().numpy()
 

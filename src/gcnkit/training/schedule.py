@@ -16,3 +16,11 @@ class Schedule:
     consistency: float = 0.0
     sharpening: float = 0.5
     samples: int = 1
+    smoothness: float = 0.0
+    margin: float = 0.0
+    context: float = 0.0
+
+    @property
+    def sees_all_nodes(self) -> bool:
+        """Whether the loss has a term for the unlabelled nodes."""
+        return bool(self.consistency or self.smoothness or self.context)

@@ -21,7 +21,7 @@ class Stopper:
         patience = self._schedule.patience
         keep = stop = epoch >= self.limit
         if measure is not None and self._schedule.stop_on == "trend":
-            # The GCN paper's rule: stop above the mean of the latest measures, with the last weights.
+            # The GCN paper's rule: stop above the latest measures' mean, with the last weights.
             if len(self._measures) > patience:
                 keep = stop = stop or measure > sum(self._measures[-patience:]) / patience
             self._measures.append(measure)
