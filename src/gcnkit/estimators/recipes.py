@@ -150,7 +150,7 @@ _CHOICES: dict[str, dict[str, tuple[Any, ...]]] = {
         "propagation": ("neighbour_mean", "unnormalized"),
     },
     "manireg": {"smoothness": (0.3, 0.03, 3.0)},
-    "semiemb": {"smoothness": (0.3, 0.03, 1.0)},
+    "semiemb": {"smoothness": (0.03, 0.3, 1.0)},
     "deepwalk": {"weight_decay": (1e-3, 1e-2, 1e-4)},
     "planetoid": {"weight_decay": (5e-3, 1e-2)},
     "planetoid_inductive": {"weight_decay": (5e-4, 5e-3)},

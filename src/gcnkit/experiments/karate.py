@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from gcnkit.estimators.recipes import preset
 from gcnkit.experiments.study import Cell, Record, Request, Study, summary
 from gcnkit.graph import Graph
+from gcnkit.nn.architecture import Architecture
+from gcnkit.nn.layers import Initializer, Layer, Linear
 from gcnkit.nn.networks import GCN, Shape
 from gcnkit.sparse.workers import serial_libraries
 from gcnkit.spectral.rules import propagation
@@ -24,6 +26,17 @@ _LABELLED = np.unique(_CLASSES, return_index=True)[1]
 _STEPS = (0, 25, 50, 75, 100, 200, 300)
 
 
+class _Plane(GCN):
+    """Graph convolutions down to two numbers a node, then a softmax layer that sees only those."""
+
+    @classmethod
+    def hops_taken(cls, settings: Architecture) -> int:
+        return len(settings.hidden)
+
+    def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
+        return [*super()._build(shape, init)[:-1], Linear(2, shape.n_outputs, init, bias=True)]
+
+
 def _club() -> Graph:
     return Graph.from_networkx(nx.karate_club_graph(), weight=None)
 
@@ -35,7 +48,7 @@ def _snapshot(steps: int, runs: int) -> Record:
     )
     inputs = Inputs([propagation(_club(), "renormalized")], np.eye(len(_CLASSES), dtype=np.float32))
     network, known = (
-        GCN(recipe, Shape(len(_CLASSES), 4), range(runs)),
+        _Plane(recipe, Shape(len(_CLASSES), 4), range(runs)),
         Labelled(_LABELLED, _CLASSES[_LABELLED]),
     )
     with serial_libraries():
