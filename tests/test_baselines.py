@@ -44,7 +44,7 @@ def test_deepwalk_repeats_and_places_newcomers(towns):
     assert model.predict(gk.read_graph(pd.concat([more, towns.edges])), "new") == ["oak"]
 
 
-def test_the_transductive_planetoid_needs_no_features():
+def test_the_transductive_planetoid_learns_from_the_graph():
     case = planted(within=0.95)
     graph = case.with_nodes(case.nodes[["kind"]].assign(noise=case.nodes.d))
     assert case.accuracy(gk.NodeClassifier("planetoid").fit(graph, "kind").predict(graph)) > 0.9

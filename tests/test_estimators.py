@@ -277,3 +277,34 @@ def test_a_time_limit_ends_training(towns, monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
     model = on_split(towns, model="gcn", epochs=10**6, early_stopping=False, time_limit=50)
     assert 30 < len(model.history_) <= 50
+
+
+@pytest.mark.parametrize("model", ["auto", *PRESETS])
+@pytest.mark.parametrize("form", ["featureless", "directed", "attributes", "edgeless"])
+def test_every_model_on_every_kind_of_graph_and_task(form, model, tmp_path):
+    case = planted(45, labelled=1)
+    edges = case.edges[: 0 if form == "edgeless" else 60]
+    graph = gk.Graph.from_edges(
+        edges.source,
+        edges.target,
+        np.arange(len(edges)) + 1.0,
+        case.nodes[[] if form == "featureless" else list("abcd")],
+        form == "directed",
+        edge_attributes=pd.DataFrame({"size": np.arange(60) % 7}) if form == "attributes" else None,
+    )
+    settings = {"epochs": 3, "hidden": 4} | (
+        {"runs": 1, "effort": "low"} if model == "auto" else {}
+    )
+    sets = [[name, "all"] for name in case.truth]
+    tasks = (
+        (gk.NodeClassifier, case.truth),
+        (gk.NodeClassifier, sets),
+        (gk.NodeRegressor, case.nodes.a.to_numpy() ** 2),
+    )
+    for kind, y in tasks[: 1 if model == "ica" else 3]:
+        fitted = kind(model, **settings).fit(graph, y, graph.ids[:30], graph.ids[30:])
+        fitted.save(tmp_path / "m.gcn")
+        table = fitted.predict_table(graph)
+        assert table.notna().all(axis=None)
+        assert gk.load(tmp_path / "m.gcn").predict_table(graph).equals(table)
+        assert fitted.explain(graph, "n40").neighbours.influence.notna().all()

@@ -152,7 +152,7 @@ _CHOICES: dict[str, dict[str, tuple[Any, ...]]] = {
     "manireg": {"smoothness": (0.3, 0.03, 3.0)},
     "semiemb": {"smoothness": (0.03, 0.3, 1.0)},
     "deepwalk": {"weight_decay": (1e-3, 1e-2, 1e-4)},
-    "planetoid": {"weight_decay": (5e-3, 1e-2)},
+    "planetoid": {"weight_decay": (5e-3, 1e-2), "shrinkage": (0.3, 0.08)},
     "planetoid_inductive": {"weight_decay": (5e-4, 5e-3)},
 }
 
@@ -193,6 +193,7 @@ SETTINGS: dict[str, Check] = {
     "smoothness": amount,
     "margin": amount,
     "context": amount,
+    "shrinkage": amount,
     "features": one_of(FEATURE_SETS),
     "scaling": one_of(SCALINGS),
     "correction": rate,

@@ -52,6 +52,7 @@ class Settings:
     smoothness: float | None = None
     margin: float | None = None
     context: float | None = None
+    shrinkage: float | None = None
     features: str | None = None
     scaling: str | None = None
     correction: float | None = None

@@ -19,8 +19,6 @@ from gcnkit.training.views import Labelled
 
 _WINDOW, _RIVALS = 10, 16
 _LABEL_SHARE = 0.01
-# Small vectors keep only the coarse structure, which is all that a few labels can use.
-_PENALTY = 0.3
 
 
 def _rows(x: Tensor, rows: Tensor) -> Tensor:
@@ -61,7 +59,7 @@ class Smoothness:
 
 
 class Context:
-    """A node's embedding e predicts its context c by softmax(w_c · e) (Planetoid: Yang et al. 2016).
+    """An embedding e predicts its context c by softmax(w_c · e) (Planetoid: Yang et al. 2016).
 
     The true context is the mean over short walks, taken exactly, and its rivals are a random few.
     Each labelled node also meets another, which is a true context if their labels agree.
@@ -78,7 +76,7 @@ class Context:
         n_runs, n_nodes = len(seeds), links.shape[0]
         steps = sp.diags_array(1 / links.sum(axis=1, dtype=np.float64).clip(1e-30)) @ links
         self._step = Operator.from_scipy(steps.astype(np.float32), n_nodes)
-        self._weight, self._train = schedule.context, train
+        self._weight, self._shrinkage, self._train = schedule.context, schedule.shrinkage, train
         self._generators = [np.random.default_rng([seed, 2]) for seed in seeds]
         self.vectors = torch.zeros(n_runs, n_nodes, width, dtype=torch.float32, requires_grad=True)
         self._rivals = np.empty((n_runs, _RIVALS), np.int64)
@@ -101,7 +99,9 @@ class Context:
         near = propagate(self._step, near, scale=1 / _WINDOW)
         rivals = embeddings @ _rows(self.vectors, torch.from_numpy(self._rivals)).mT
         by_graph = F.softplus(rivals.logsumexp(2) - (embeddings * near).sum(2))
-        by_graph = by_graph + _PENALTY * (embeddings.square() + self.vectors.square()).sum(2)
+        # Small vectors keep only the coarse structure, which is all that a few labels can use.
+        sizes = (embeddings.square() + self.vectors.square()).sum(2)
+        by_graph = by_graph + self._shrinkage * sizes
         labelled = embeddings.index_select(1, torch.from_numpy(self._train.nodes))
         scores = (labelled * _rows(self.vectors, torch.from_numpy(self._mates))).sum(2)
         by_label = F.softplus(-torch.from_numpy(self._signs) * scores)

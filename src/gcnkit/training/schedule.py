@@ -19,6 +19,7 @@ class Schedule:
     smoothness: float = 0.0
     margin: float = 0.0
     context: float = 0.0
+    shrinkage: float = 0.3
 
     @property
     def sees_all_nodes(self) -> bool:
