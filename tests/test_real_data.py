@@ -2,7 +2,10 @@
 
 import json
 import shutil
+import threading
 import zipfile
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,7 @@ import pandas as pd
 import pytest
 
 import gcnkit as gk
+from gcnkit.datasets.store import fetch
 
 
 def metrics():
@@ -47,6 +51,21 @@ def test_a_changed_benchmark_file_is_refused(data, tmp_path, monkeypatch):
     monkeypatch.setenv("GCNKIT_DATA", str(tmp_path))
     with pytest.raises(gk.InputError, match=r"ind\.cora\.ty is damaged"):
         gk.datasets.cora()
+
+
+def test_a_download_is_checked_and_kept(data, tmp_path, monkeypatch):
+    monkeypatch.delenv("GCNKIT_DATA")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("pooch.os_cache", lambda _: tmp_path)
+    name, handler = "planetoid/ind.cora.y", partial(SimpleHTTPRequestHandler, directory=data)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/{name}"
+        with pytest.raises(gk.InputError, match="SHA256"):
+            fetch("planetoid/ind.cora.ty", url)
+        downloaded = fetch(name, url)
+        server.shutdown()
+    assert downloaded == fetch(name, url) == (data / name).read_bytes()
 
 
 def test_cora_as_two_csv_files(data, cli):
