@@ -85,6 +85,13 @@ def test_no_edge_is_lost_or_cut_off(write, text):
     assert (graph.n_nodes, graph.n_edges) == (3, 2)
 
 
+def test_exponents_are_refused_in_ids_alone(write):
+    edges = write("e.csv", "source,target,weight\na,b,1.5E+10\nb,c,2\n")
+    graph = gk.read_graph(edges, write("n.csv", "sales,who\n2E+06,a\n5,b\n7,c\n"))
+    assert graph.nodes.sales.to_dict() == {"a": 2e6, "b": 5, "c": 7}
+    assert graph.adjacency.max() == pytest.approx(1.5e10)
+
+
 def test_ids_that_may_be_slips_are_named(write):
     with pytest.warns(gk.DataWarning, match="different nodes: 'BOB', 'bob'"):
         gk.read_graph(write("e.csv", EDGES + "BOB,cy,1\n"))

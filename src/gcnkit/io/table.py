@@ -53,14 +53,17 @@ class Table:
         n_rows = len(next(iter(self.columns.values())))
         return pd.DataFrame(columns, index=pd.RangeIndex(n_rows), copy=False)
 
-    def ids(self, name: str) -> Coded:
-        """Return a column of ids. Text becomes integers only if they would read back the same."""
+    def ids(self, name: str, *, probing: bool = False) -> Coded:
+        """Return a column of ids. Text becomes integers only if they would read back the same.
+
+        When `probing` a column that may hold something else, nothing in it is an error.
+        """
         cells = self.columns[name]
         if isinstance(cells, pd.Series):
             codes, values = factorize(cells)
             return Coded(name, codes, as_index(values))
         codes, values = number_texts(cells)
-        values = _typed_ids(pc.utf8_trim_whitespace(values), name)
+        values = _typed_ids(pc.utf8_trim_whitespace(values), name, probing)
         return Coded(name, codes, pd.Index(values.to_pandas()))
 
     def null_rows(self, names: Sequence[str]) -> Array:
@@ -80,7 +83,7 @@ class Table:
         }
 
 
-def _typed_ids(ids: pa.Array, name: str) -> pa.Array:
+def _typed_ids(ids: pa.Array, name: str, probing: bool) -> pa.Array:
     number = r"^(0|-?[1-9]\d{0,17}|\d(\.\d+)?[eE]\+\d+)$"
     if not all(pc.all(pc.match_substring_regex(part, number)).as_py() for part in (ids[:9], ids)):
         return ids
@@ -88,6 +91,8 @@ def _typed_ids(ids: pa.Array, name: str) -> pa.Array:
     is_short = pc.match_substring(ids, "+")
     short = ids.filter(is_short).to_pylist()
     if rounded := [text for text in short if "E" in text or float(text) > 1e15 or float(text) % 1]:
+        if probing:
+            return ids
         raise InputError(
             f"Column {name!r} has the id {rounded[0]!r}, a number that may have been rounded. "
             "Save the ids as text, or with all their digits."

@@ -170,10 +170,12 @@ def _id_column(table: Table, wanted: Column | None, edge_cells: list[Any]) -> st
     likely = list(dict.fromkeys(likely))[:_LIKELY_COLUMNS]
     if not edge_cells or len(likely) == 1:
         return likely[0]
-    samples = [Table({"end": cells[1:_SAMPLE]}).ids("end").values for cells in edge_cells]
+    samples = [
+        Table({"end": cells[1:_SAMPLE]}).ids("end", probing=True).values for cells in edge_cells
+    ]
 
     def overlap(name: str) -> float:
-        _, codes, values = table.ids(name)
+        _, codes, values = table.ids(name, probing=True)
         if len(values) <= len(codes) / 2:
             return 0
         shares = [float(np.mean(find(values.unique(), ends) >= 0)) for ends in samples if len(ends)]
