@@ -56,6 +56,7 @@ def widths(name: str, value: Any) -> tuple[int, ...]:
 
 
 positive = real("above 0", lambda x: x > 0)
+positive_or_exact = real("above 0", lambda x: x > 0, "exact")
 rate = real("from 0 to below 1", lambda x: 0 <= x < 1)
 share = real("from 0 to 1", lambda x: 0 <= x <= 1)
 amount = real("of 0 or more", lambda x: x >= 0)

@@ -6,7 +6,19 @@ from dataclasses import asdict, dataclass, replace
 from itertools import product
 from typing import Any
 
-from gcnkit.checks import Check, amount, flag, one_of, positive, rate, real, share, whole, widths
+from gcnkit.checks import (
+    Check,
+    amount,
+    flag,
+    one_of,
+    positive,
+    positive_or_exact,
+    rate,
+    real,
+    share,
+    whole,
+    widths,
+)
 from gcnkit.errors import InputError, unknown
 from gcnkit.features import FEATURE_SETS, SCALINGS
 from gcnkit.nn.architecture import Architecture
@@ -167,7 +179,7 @@ SETTINGS: dict[str, Check] = {
     "hidden": widths,
     "propagation": one_of(RULES),
     "loop_weight": real("of 0 or more", lambda x: x >= 0, LEARNED),
-    "lambda_max": real("above 0", lambda x: x > 0, "exact"),
+    "lambda_max": positive_or_exact,
     "hops": whole(0),
     "alpha": share,
     "identity_decay": amount,

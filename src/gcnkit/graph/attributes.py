@@ -94,10 +94,11 @@ def with_blank_rows(matrix: Matrix, n_rows: int) -> Matrix:
     return np.vstack([matrix, np.full(shape, np.nan, np.float32)])
 
 
-def nullable(table: pd.DataFrame) -> pd.DataFrame:
-    """Return the table with integers and booleans that can be blank without becoming floats."""
+def take_rows(table: pd.DataFrame, rows: Any) -> pd.DataFrame:
+    """Return the rows at these positions, blank outside the table. No integer becomes a float."""
     exact = [name for name, dtype in table.dtypes.items() if dtype.kind in "iub"]
-    return table.astype(table[exact].convert_dtypes().dtypes.to_dict())
+    nullable = table.astype(table[exact].convert_dtypes().dtypes.to_dict())
+    return nullable.reset_index(drop=True).reindex(rows)
 
 
 def fold(name: object) -> str:

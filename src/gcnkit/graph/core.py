@@ -15,7 +15,7 @@ from gcnkit.arrays import Array, Matrix
 from gcnkit.errors import InputError, count, shown, warn
 from gcnkit.graph import interop
 from gcnkit.graph.adjacency import build_adjacency, frozen, is_clean, require_size
-from gcnkit.graph.attributes import as_table, feature_matrix, is_table, nullable, with_blank_rows
+from gcnkit.graph.attributes import as_table, feature_matrix, is_table, take_rows, with_blank_rows
 from gcnkit.graph.edges import checked_weights, resolve_ends
 from gcnkit.graph.ids import as_series, find, node_ids
 from gcnkit.graph.summary import Summarised
@@ -120,7 +120,7 @@ class Graph(Summarised):
             features = feature_matrix(features, ids if known is None else known)
             features = with_blank_rows(features, len(ids))
         if table is not None and len(table) < len(ids):
-            table = nullable(table).reset_index(drop=True).reindex(range(len(ids)))
+            table = take_rows(table, range(len(ids)))
         edges = None
         if edge_attributes is not None:
             attributes = as_table(edge_attributes, "The edge attributes").reset_index(drop=True)

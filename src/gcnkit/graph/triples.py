@@ -1,12 +1,11 @@
 """Knowledge graphs as the GCN paper prepares NELL: relations become nodes."""
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 from gcnkit.arrays import Array, Matrix
 from gcnkit.errors import InputError, some
-from gcnkit.graph.attributes import nullable, with_blank_rows
+from gcnkit.graph.attributes import take_rows, with_blank_rows
 from gcnkit.graph.cells import as_text
 from gcnkit.graph.core import Graph
 from gcnkit.graph.edges import Coded
@@ -41,10 +40,7 @@ def with_relation_nodes(graph: Graph) -> Graph:
         Coded("entity", np.append(heads, tails), ids),
         Coded("relation", n_entities + np.append(codes, codes + len(relations)), ids),
         None if weight is None else np.tile(weight, 2),
-        nullable(graph.nodes)
-        .reset_index(drop=True)
-        .reindex(range(len(ids)))
-        .set_axis(pd.Index(ids)),
+        take_rows(graph.nodes, range(len(ids))).set_axis(ids),
         features=with_own_columns(
             with_blank_rows(features, len(ids)), np.arange(n_entities, len(ids))
         ),

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from gcnkit.arrays import Matrix
 from gcnkit.errors import InputError, some
 from gcnkit.graph import Graph
-from gcnkit.graph.attributes import by_name, nullable, same_column, with_blank_rows
+from gcnkit.graph.attributes import by_name, same_column, take_rows, with_blank_rows
 from gcnkit.graph.cells import as_text
 from gcnkit.graph.edges import Coded
 from gcnkit.graph.ids import as_series, find
@@ -124,7 +124,7 @@ class Parts:
         rows, nodes, features = find(self.index, ids), self.nodes, self.features
         if np.array_equal(rows, np.arange(len(nodes))):
             return replace(self, nodes=nodes.set_axis(ids))
-        nodes = nullable(nodes).reset_index(drop=True).reindex(rows).set_axis(ids)
+        nodes = take_rows(nodes, rows).set_axis(ids)
         if features is not None:
             features = with_blank_rows(features, features.shape[0] + 1)[rows]
         return replace(self, nodes=nodes, features=features)

@@ -45,9 +45,11 @@ def format_suffix(path: Path) -> str:
 def read_bytes(path: Path) -> bytes:
     limit = available_bytes() // _MEMORY_PER_BYTE
     opener = _OPENERS.get(path.suffix.lower())
-    if path.stat().st_size <= limit:
+    if (size := path.stat().st_size) <= limit:
+        # A read reserves all that it asks for. Only a pipe's or an archive's size is unknown.
+        most = limit if opener or not size else size
         with opener(path) if opener else path.open("rb") as file:
-            if not (data := file.read(limit + 1)):
+            if not (data := file.read(most + 1)):
                 raise InputError("It is empty.")
             if len(data) <= limit:
                 return bytes(data)

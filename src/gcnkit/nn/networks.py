@@ -127,8 +127,9 @@ class GCN(Network):
         settings, hidden = self.settings, None
         for layer in self.layers[:-1]:
             out = _apply(layer, x, hops)
-            is_inner = settings.inner_dropout is not None and layer is not self.layers[-2]
-            rate = settings.inner_dropout or 0 if is_inner else settings.dropout
+            rate = settings.dropout
+            if settings.inner_dropout is not None and layer is not self.layers[-2]:
+                rate = settings.inner_dropout
             if not settings.residual:
                 x = self._activate(out, noise, rate)
                 hidden = x.tensor
@@ -310,9 +311,8 @@ class Planetoid(Network):
             vectors = self._activate(table.forward(x), noise, 0).tensor
         if embed:
             return vectors
-        if (
-            n_identities
-        ):  # trained on labels, or left to grow, free vectors would drown the features
+        if n_identities:
+            # Trained on labels, or left to grow, free vectors would drown the features.
             vectors = F.normalize(vectors.detach() if noise.training else vectors, dim=2)
         sides = (
             x.project(F.pad(own.weights[0], (0, 0, 0, n_identities))),

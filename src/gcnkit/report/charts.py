@@ -90,9 +90,8 @@ def layout(vectors: Array) -> Array:
     directions = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :2]
     start = np.pad(centred @ directions, ((0, 0), (0, 2 - directions.shape[1])))
     generator, n_points = np.random.default_rng(0), len(vectors)
-    start = start.clip(
-        *np.quantile(start, [0.01, 0.99], axis=0)
-    )  # an outlier would shrink the rest
+    # An outlier would shrink the rest.
+    start = start.clip(*np.quantile(start, [0.01, 0.99], axis=0))
     start = start / (start.std() or 1) * 4 + generator.normal(0, 0.01, start.shape)
     places = (start @ [1, 1j]).astype(np.complex64)
     if n_points > 2 * _LAYOUT_NEIGHBOURS:

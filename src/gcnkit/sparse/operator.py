@@ -86,7 +86,8 @@ class Operator:
         if base is None:
             base, base_scale = out, 0.0
         self._require_fit(x, base)
-        assert base.shape[1:] == out.shape[1:]
+        if base.shape[1:] != out.shape[1:]:
+            raise ValueError(f"A base of shape {base.shape} cannot be added to {out.shape}.")
         matrix, scales = (self.indptr, self.indices, values), (float(scale), float(base_scale))
         launch_rows(
             partial(kernels.product, matrix, x, base, out, *scales, skip_zeros),

@@ -82,9 +82,8 @@ def _series(matrix: Propagation, rows: Array, coefficients: Array) -> Array:
     hops = [replace(matrix, dtype=rows.dtype).whole] * (len(coefficients) - 1)
     factors = coefficients.tolist()
     with torch.no_grad():
-        return chebyshev_sum(hops, lambda k, _: torch.from_numpy(factors[k] * rows[None]))[
-            0
-        ].numpy()
+        total = chebyshev_sum(hops, lambda k, _: torch.from_numpy(factors[k] * rows[None]))
+    return total[0].numpy()
 
 
 def propagate(

@@ -5,12 +5,12 @@ a node without edges has a 1 on a normalised Laplacian's diagonal. Direction is 
 """
 
 from dataclasses import replace
-from numbers import Real
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
 
+from gcnkit.checks import positive_or_exact
 from gcnkit.errors import InputError, unknown
 from gcnkit.graph import Graph
 from gcnkit.sparse.plan import Propagation
@@ -81,20 +81,15 @@ def largest_eigenvalue(graph: Graph, kind: str = "symmetric") -> float:
 
 def spectrum_end(graph: Graph, kind: str, lambda_max: float | str) -> float:
     """Return λmax: the "exact" one, or a number that the spectrum is checked to stay below."""
-    if lambda_max == "exact":
+    if (end := positive_or_exact("lambda_max", lambda_max)) == "exact":
         return largest_eigenvalue(graph, kind) or 1.0
-    if not isinstance(lambda_max, Real) or not 0 < float(lambda_max) < np.inf:
-        raise InputError(f"`lambda_max` must be 'exact' or a number above 0, not {lambda_max!r}.")
-    end, bound = (
-        float(lambda_max),
-        2 * graph.undirected.degrees.max() if kind == "combinatorial" else 2,
-    )
+    bound = 2 * graph.undirected.degrees.max() if kind == "combinatorial" else 2
     if end < bound and end < (exact := largest_eigenvalue(graph, kind)) * (1 - _TOLERANCE):
         raise InputError(
             f"`lambda_max` is {end:g}, below this graph's largest eigenvalue, {exact:.4g}. "
             "Chebyshev polynomials explode beyond it: use 'exact', or a larger number."
         )
-    return end
+    return float(end)
 
 
 def rescaled_laplacian(graph: Graph, kind: str, lambda_max: float | str) -> Propagation:
