@@ -25,7 +25,7 @@ def test_label_propagation_reaches_the_harmonic_solution():
 def test_smoothness_is_the_mean_over_the_edges():
     a, f = random_adjacency(30, 60, seed=0), torch.linspace(-2, 2, 90).sin().reshape(1, 30, 3)
     gaps = np.square(f[0].double().numpy()[:, None] - f[0].double().numpy()).sum(2)
-    loss = Smoothness(gk.Graph(a).adjacency, Schedule(smoothness=3), [0]).loss(f)
+    loss = Smoothness(gk.Graph(a).adjacency, Schedule(smoothness=3), [0], "cpu").loss(f)
     assert loss.item() == pytest.approx(3 * (a * gaps).sum() / a.sum(), rel=1e-5)
 
 

@@ -10,7 +10,7 @@ import matplotlib
 import pytest
 
 from gcnkit.datasets import write_digits
-from gcnkit.estimators.recipes import PRESETS, SETTINGS
+from gcnkit.estimators.recipes import SETTINGS, Recipe
 from gcnkit.spectral import RULES
 
 ROOT = Path(__file__).parents[1]
@@ -40,9 +40,9 @@ def test_docstrings(module):
 
 
 def test_every_model_setting_and_rule_is_described():
-    assert [
-        name for name in (*PRESETS, *SETTINGS, *RULES) if f"`{name}`" not in PAGES["models.md"]
-    ] == []
+    presets = [name for job in Recipe.__subclasses__() for name in job.presets]
+    manual = "".join(PAGES[f"{page}.md"] for page in ("models", "links", "graphs", "signals"))
+    assert [name for name in (*presets, *SETTINGS, *RULES) if f"`{name}`" not in manual] == []
 
 
 def test_links_lead_somewhere():

@@ -13,7 +13,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import gcnkit as gk
-from gcnkit.estimators.recipes import PRESETS
+from gcnkit.estimators.labels import Subjects
+from gcnkit.estimators.nodes.recipes import PRESETS
 from gcnkit.estimators.user_splits import split_by
 
 TRAIN, VAL, TEST = ([f"n{i}" for i in range(*bounds)] for bounds in ((60,), (60, 120), (120, 300)))
@@ -215,7 +216,7 @@ def test_the_users_own_split(towns, column):
         day=pd.date_range("2020-01-01", periods=300).strftime("%d/%m/%Y"),
         group=[f"school {k // 15}" for k in range(300)],
     )
-    masks, _ = split_by(towns.with_nodes(nodes), column, "kind")
+    masks, _ = split_by(Subjects(nodes), column, "kind")
     assert [mask.sum() for mask in masks.values()] == [210, 45, 45]
     if column == "group":
         assert all(mask.reshape(20, 15).std(1).max() == 0 for mask in masks.values())
@@ -243,7 +244,7 @@ def test_scikit_learns_conventions(towns):
         ({"hidden": 10**9}, {}, "needs about .* GB"),
         ({"ignore": "e"}, {}, "no node column 'e'"),
         ({}, {"y": "knid"}, "Did you mean 'kind'"),
-        ({}, {"y": ["ash", "elm"]}, "2 values, but the graph has 300"),
+        ({}, {"y": ["ash", "elm"]}, "2 values, but there are 300"),
         ({}, {"y": {"n0": "ash", "zz": "elm"}}, "'zz'"),
         ({}, {"y": pd.Series(["ash", "elm"] * 150)}, "index of y"),
         ({}, {"train": [0, 1, 2]}, "ids look like 'n0'"),
@@ -292,7 +293,7 @@ def test_every_model_on_every_kind_of_graph_and_task(form, model, tmp_path):
         form == "directed",
         edge_attributes=pd.DataFrame({"size": np.arange(60) % 7}) if form == "attributes" else None,
     )
-    settings = {"epochs": 3, "hidden": 4} | (
+    settings = {"epochs": 3, "hidden": 8} | (
         {"runs": 1, "effort": "low"} if model == "auto" else {}
     )
     sets = [[name, "all"] for name in case.truth]

@@ -8,9 +8,9 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gcnkit.graph.numbering import factorize, sorting_order
-from gcnkit.sparse import autograd, kernels
+from gcnkit.sparse import autograd, cpu, kernels
 from gcnkit.sparse.dense import matmul, transposed_matmul
-from gcnkit.sparse.dropout import Noise, apply_mask
+from gcnkit.sparse.dropout import Clock, Noise
 from gcnkit.sparse.operator import Operator
 from gcnkit.sparse.workers import parallel_map
 
@@ -30,7 +30,7 @@ def test_product_at_every_width(width):
     assert_allclose(ours.apply(x, scale=2, base=base, base_scale=-0.5), expected, atol=1e-5)
 
     kept = rng.random((2, matrix.nnz)) < 0.5
-    thinned = ours.apply(x, values=ours.values * kept)
+    thinned = ours.apply(x, values=(ours.values * kept)[:, :, None], thinned=True)
     for run in range(2):
         part = sp.csr_array((matrix.data * kept[run], matrix.indices, matrix.indptr), matrix.shape)
         assert_allclose(thinned[run], part @ x[run], atol=1e-5)
@@ -62,8 +62,8 @@ def test_dense_products(n_rows):
 
 
 def dropped(nodes, width, *, seed=0, step=0, rate=0.3):
-    noise = Noise(np.array([seed]), np.array([step]), np.asarray(nodes, np.int32))
-    return apply_mask(np.ones((1, len(nodes), width), np.float32), noise.mask(rate))[0]
+    noise = Noise(Clock(torch.tensor([seed]), torch.tensor([step])), torch.tensor(nodes).int())
+    return cpu.drop(torch.ones(1, len(nodes), width), noise.mask(rate))[0].numpy()
 
 
 def test_dropout_is_fair_and_independent():
@@ -97,7 +97,9 @@ def test_adam_matches_pytorch():
     theirs = torch.tensor(weights, dtype=torch.float64, requires_grad=True)
     optimizer = torch.optim.Adam([theirs], 0.01, weight_decay=0.1)
     for step, gradient in enumerate(rng.normal(size=(20, 50)).astype(np.float32)):
-        kernels.adam(weights, gradient, mean, square, 0.01, 0.1, np.array([step]), 0, 50)
+        kernels.adam(
+            weights, gradient, mean, square, np.array([0.01]), 0.1, np.array([step]), 0, 50
+        )
         theirs.grad = torch.tensor(gradient, dtype=torch.float64)
         optimizer.step()
     assert_allclose(weights, theirs.detach(), atol=1e-5)

@@ -11,11 +11,12 @@ from graphs import random_adjacency, random_features, renormalized, scaled
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gcnkit as gk
-from gcnkit.estimators.recipes import preset
+from gcnkit.estimators.nodes.recipes import PRESETS
 from gcnkit.nn.networks import Shape
 from gcnkit.sparse import replay
-from gcnkit.sparse.dropout import Noise
+from gcnkit.sparse.dropout import Clock, Noise
 from gcnkit.spectral.rules import Tuning, propagation
+from gcnkit.training.full_batch import FullBatch
 from gcnkit.training.loop import Trainer
 from gcnkit.training.objectives import CrossEntropy
 from gcnkit.training.views import Inputs, Labelled
@@ -89,7 +90,27 @@ def residual_gcn(x, layers, network):
     return x @ layers[-1][0][0] + layers[-1][1]
 
 
+def gat(x, layers, _):
+    for depth, ((weight, own, other), bias) in enumerate(layers):
+        h = ((F.elu(x) if depth else x) @ weight).view(N, *own.shape)
+        scores = F.leaky_relu((h * own).sum(2)[:, None] + (h * other).sum(2), 0.2)
+        shares = scores.masked_fill((HAT == 0)[:, :, None], -math.inf).softmax(1)
+        x = torch.einsum("ijh,jhw->ihw", shares, h).flatten(1) + bias
+    return x
+
+
+def ggnn(x, layers, _):
+    first, sending, of_message, of_state, last = ((w[0], b) for w, b in layers)
+    h, mean = x @ first[0] + first[1], torch.tensor(A / A.sum(1, keepdims=True).clip(1e-9))
+    cell = of_message[0].T, of_state[0].T, of_message[1][0].double(), of_state[1][0].double()
+    for _ in range(2):
+        h = torch.gru_cell(mean @ h @ sending[0], h, *cell)
+    return h @ last[0] + last[1]
+
+
 MODELS = {
+    "gat": ("gat", {"hidden": (12,), "heads": 3}, gat),
+    "ggnn": ("ggnn", {"hidden": (8,), "hops": 2}, ggnn),
     "gcn": ("gcn", {}, stacked(lambda x, w: HAT @ x @ w)),
     "deep": ("gcn", {"hidden": (40, 5, 9), "bias": True}, stacked(lambda x, w: HAT @ x @ w)),
     "residual": ("gcn", {"hidden": (8, 8, 8), "residual": True}, residual),
@@ -129,7 +150,7 @@ COUPLED = {
 
 def build(name, *, sparse, seeds=(0,)):
     model, settings, _ = (MODELS | COUPLED)[name]
-    recipe = preset(model).changed(**settings, epochs=12, early_stopping=False)
+    recipe = PRESETS[model].changed(**settings, epochs=12, early_stopping=False)
     channels = [propagation(gk.Graph(A), recipe.propagation, Tuning(recipe.loop_weight, 2))]
     inputs = Inputs(channels, random_features(N, WIDTH, 0, sparse=sparse))
     return recipe, inputs, recipe.kind(recipe, Shape(WIDTH, CLASSES), seeds)
@@ -146,7 +167,7 @@ def assert_same_gradients(ours, theirs, our_parameters, their_parameters):
     other = torch.autograd.grad((theirs * slope).sum(), their_parameters)
     for a, b in zip(mine, other, strict=True):
         assert b.abs().max() > 0
-        assert_allclose(a.reshape(b.shape), b, atol=1e-4 * float(b.abs().max()))
+        assert_allclose(a.reshape(b.shape), b, atol=1e-4 * float(b.abs().max()) + 1e-7)
 
 
 @pytest.mark.parametrize("whole", [False, True], ids=["sliced", "whole"])
@@ -190,7 +211,7 @@ def test_sparse_and_dense_features_are_dropped_alike():
     outputs = []
     for features in (inputs.features, inputs.features.toarray()):
         view = Inputs(inputs.channels, features).view(2, TARGETS)
-        outputs.append(view.run(network, Noise(np.array([5]), np.array([2]), view.plan.nodes)))
+        outputs.append(view.run(network, Noise(Clock.start([5]), view.plan.ids)))
     assert not torch.allclose(outputs[0], view.run(network), atol=1e-3)
     assert_same_gradients(*outputs, *[list(network.parameters())] * 2)
 
@@ -198,7 +219,8 @@ def test_sparse_and_dense_features_are_dropped_alike():
 def trained(name, *, sparse=True, seeds=(0,), whole=False):
     recipe, inputs, network = build(name, sparse=sparse, seeds=seeds)
     train, val = (Labelled(nodes, nodes % CLASSES) for nodes in (TARGETS, TARGETS + 1))
-    trainer = Trainer(network, recipe, CrossEntropy(), inputs, train, val, seeds, whole=whole)
+    course = FullBatch(network, recipe, CrossEntropy(), inputs, train, val, seeds, whole=whole)
+    trainer = Trainer(network, recipe, course, seeds)
     trainer.advance()
     weights = [tensor.flatten(1) for tensor in trainer.finish().state_dict().values()]
     return torch.cat(weights, 1), trainer.history()

@@ -28,6 +28,22 @@ def test_a_model_of_every_format_version_opens_whole(version):
     assert len(model.history_)
 
 
+def saved_inputs():
+    """What each other kind of model in tests/saved is asked about."""
+    graph = gk.read_graph(SAVED / "edges.csv", SAVED / "nodes.csv")
+    return {
+        "links": (graph, graph.ids[:20], graph.ids[20:40]),
+        "graphs": (["C" * n + end for n in range(1, 9) for end in ("O", "=O", "N")],),
+        "signals": (np.sin(np.arange(24 * 16) ** 2).reshape(24, 16),),
+    }
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*-*.gcn")), ids=lambda path: path.stem)
+def test_so_does_every_other_kind_of_model(path):
+    chances = gk.load(path).predict_proba(*saved_inputs()[path.stem.split("-")[1]])
+    assert_allclose(chances, np.loadtxt(path.with_suffix(".csv"), delimiter=","), atol=1e-4)
+
+
 @pytest.fixture
 def saved(towns, tmp_path):
     gk.NodeClassifier(**QUICK).fit(towns.graph, "kind").save(tmp_path / "m.gcn")

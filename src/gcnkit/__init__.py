@@ -6,18 +6,31 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gcnkit import datasets, experiments, io, nn, report, spectral
     from gcnkit.errors import DataWarning, InputError
-    from gcnkit.estimators import NodeClassifier, NodeRegressor, load
-    from gcnkit.graph import Graph
-    from gcnkit.io import read_graph
+    from gcnkit.estimators import (
+        GraphClassifier,
+        GraphRegressor,
+        LinkPredictor,
+        NodeClassifier,
+        NodeRegressor,
+        SignalClassifier,
+        load,
+    )
+    from gcnkit.graph import Graph, Graphs
+    from gcnkit.io import read_graph, read_graphs
     from gcnkit.spectral import propagate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DataWarning",
     "Graph",
+    "GraphClassifier",
+    "GraphRegressor",
+    "Graphs",
     "InputError",
+    "LinkPredictor",
     "NodeClassifier",
     "NodeRegressor",
+    "SignalClassifier",
     "datasets",
     "experiments",
     "io",
@@ -25,6 +38,7 @@ __all__ = [
     "nn",
     "propagate",
     "read_graph",
+    "read_graphs",
     "report",
     "spectral",
 ]
@@ -33,12 +47,18 @@ __all__ = [
 _HOMES = {
     "DataWarning": "errors",
     "Graph": "graph",
+    "GraphClassifier": "estimators",
+    "GraphRegressor": "estimators",
+    "Graphs": "graph",
     "InputError": "errors",
+    "LinkPredictor": "estimators",
     "NodeClassifier": "estimators",
     "NodeRegressor": "estimators",
+    "SignalClassifier": "estimators",
     "load": "estimators",
     "propagate": "spectral",
     "read_graph": "io",
+    "read_graphs": "io",
 }
 
 

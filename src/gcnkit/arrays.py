@@ -1,6 +1,8 @@
 """The kinds of array that pass between packages, and how the kernels' arrays are allocated."""
 
+import hashlib
 import math
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,3 +24,21 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     padded = np.empty(size + _CACHE_LINE, dtype)
     start = -padded.ctypes.data % _CACHE_LINE // padded.itemsize
     return padded[start : start + size].reshape(shape)
+
+
+def ranges(starts: Array, stops: Array) -> Array:
+    """Return the numbers of several ranges, end to end."""
+    sizes = stops - starts
+    shifts = (stops - sizes.cumsum()).astype(starts.dtype).repeat(sizes)
+    return np.asarray(shifts + np.arange(len(shifts), dtype=shifts.dtype))
+
+
+def digest(matrices: Iterable[Matrix]) -> str:
+    """Return a SHA-256 of the matrices' shapes and numbers."""
+    state = hashlib.sha256()
+    for matrix in matrices:
+        state.update(str(matrix.shape).encode())
+        is_sparse = hasattr(matrix, "indptr")
+        for part in (matrix.indptr, matrix.indices, matrix.data) if is_sparse else (matrix,):
+            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+    return state.hexdigest()

@@ -11,11 +11,16 @@ from gcnkit.cli.arguments import (
     Ignore,
     Model,
     New,
+    NoFeatures,
     OutFile,
     Source,
+    SplitColumn,
+    Task,
+    Top,
+    Training,
+    grouped,
     listed,
-    training,
-    with_source,
+    modelling,
 )
 
 app = Typer(
@@ -34,7 +39,7 @@ def _root(version: Annotated[bool, Option("--version", help="Print the version."
 
 
 @app.command()
-@with_source
+@grouped
 def fit(
     edges: Edges = None,
     *,
@@ -42,63 +47,115 @@ def fit(
     target: Annotated[
         list[str], Option(help="The node column to predict; repeat it for columns of 0 and 1.")
     ],
-    out: Annotated[Path, Option(help="The folder for the predictions, model and report.")],
+    training: Training,
     ignore: Ignore = None,
-    no_features: Annotated[
-        bool, training("Ignore every node column: learn from the links alone.", "--no-features")
-    ] = False,
-    task: Annotated[
-        Literal["classes", "labels", "regression"] | None,
-        training("One class, several labels or a number. Inferred if left out."),
-    ] = None,
-    split_column: Annotated[
-        str | None, training("A column of train/val/test, of times, or of groups.")
-    ] = None,
-    knn: Annotated[int | None, training("Join each node to this many most similar ones.")] = None,
-    model: Annotated[str | None, training("auto, gcn, appnp, grand, deepwalk, ...")] = None,
-    effort: Annotated[Literal["low", "normal", "high"], training("How far to search.")] = "normal",
-    time: Annotated[float | None, training("A cap on training, in seconds.")] = None,
-    seed: Annotated[int, training("The same seed gives the same result.")] = 0,
-    assignments: Annotated[
-        list[str] | None, training("A setting such as hidden=64,64.", "--set", metavar="NAME=VALUE")
-    ] = None,
-    settings: Annotated[
-        Path | None, training("An earlier metrics.json, whose winner is trained again.")
-    ] = None,
-    report: Annotated[bool, Option(help="Write report.html.")] = True,
+    no_features: NoFeatures = False,
+    task: Task = None,
+    split_column: SplitColumn = None,
+    knn: Annotated[int | None, modelling("Join each node to this many most similar ones.")] = None,
 ) -> None:
     """Learn from the labelled nodes, and predict all of them."""
     from gcnkit.cli import fitting
 
-    chosen = fitting.model_settings(settings, assignments, model=model, knn=knn, time_limit=time)
-    request = fitting.Request(target, out, ignore, no_features, task, split_column, report)
-    fitting.fit(edges, files, request, {"effort": effort, "random_state": seed} | chosen)
+    request = fitting.Request(target, ignore, no_features, task, split_column)
+    fitting.fit(edges, files, request, training, knn)
 
 
 @app.command()
-@with_source
+@grouped
+def links(
+    edges: Annotated[Path, Argument(help="An edge table or a graph file.")],
+    *,
+    files: Source,
+    training: Training,
+    top: Top = 10,
+    sides: Annotated[
+        str | None, modelling("The node column that tells users from items, or 'none'.")
+    ] = None,
+    ignore: Ignore = None,
+    no_features: NoFeatures = False,
+) -> None:
+    """Learn from the edges, and list each node's likeliest new links."""
+    from gcnkit.cli import fitting
+
+    fitting.links(edges, files, fitting.Request([], ignore, no_features), training, top, sides)
+
+
+@app.command()
+@grouped
+def graphs(
+    graphs: Annotated[
+        Path, Argument(help="A TU folder or zip, a table of SMILES, or edges with a graph id.")
+    ],
+    *,
+    files: Source,
+    target: Annotated[list[str] | None, Option(help="The column to predict.")] = None,
+    training: Training,
+    graph_id: Annotated[str | None, Option(help="The column of graph ids.")] = None,
+    smiles: Annotated[str | None, Option(help="The column of SMILES.")] = None,
+    ignore: Ignore = None,
+    no_features: NoFeatures = False,
+    task: Task = None,
+    split_column: SplitColumn = None,
+) -> None:
+    """Learn a class or a number for each of many graphs, such as molecules."""
+    from gcnkit.cli import fitting
+
+    request = fitting.Request(target or [], ignore, no_features, task, split_column)
+    fitting.graphs(graphs, files, request, training, {"graph_id": graph_id, "smiles": smiles})
+
+
+@app.command()
+@grouped
+def signals(
+    edges: Annotated[Path, Argument(help="An edge table or a graph file.")],
+    signals: Annotated[
+        Path, Argument(help="A table with a column for each node, or an npy array of signals.")
+    ],
+    *,
+    files: Source,
+    target: Annotated[list[str] | None, Option(help="The column to predict.")] = None,
+    training: Training,
+    split_column: SplitColumn = None,
+) -> None:
+    """Learn a class for each of many signals on one graph."""
+    from gcnkit.cli import fitting
+
+    request = fitting.Request(target or ["label"], split_column=split_column)
+    fitting.signals(edges, signals, files, request, training)
+
+
+@app.command()
+@grouped
 def predict(
-    model: Model, edges: Edges = None, *, files: Source, out: OutFile, new: New = False
+    model: Model,
+    edges: Edges = None,
+    *,
+    files: Source,
+    out: OutFile,
+    new: New = False,
+    pairs: Annotated[Path | None, Option(help="For a model of links: pairs to score.")] = None,
+    top: Top = 10,
 ) -> None:
     """Predict with a saved model. Without files, it uses the graph beside the model."""
     from gcnkit.cli import using
 
-    using.predict(using.open_run(model, edges, files, new=new), out)
+    using.predict(using.open_run(model, edges, files, new=new), out, pairs, top)
 
 
 @app.command()
-@with_source
+@grouped
 def embed(
     model: Model, edges: Edges = None, *, files: Source, out: OutFile, new: New = False
 ) -> None:
-    """Write each node's vector from a saved model's last hidden layer."""
+    """Write each node's or graph's vector from a saved model's last hidden layer."""
     from gcnkit.cli import using
 
     using.embed(using.open_run(model, edges, files, new=new), out)
 
 
 @app.command()
-@with_source
+@grouped
 def explain(
     model: Model,
     edges: Edges = None,
@@ -115,7 +172,7 @@ def explain(
 
 
 @app.command()
-@with_source
+@grouped
 def inspect(
     edges: Edges = None,
     *,
@@ -144,7 +201,8 @@ def demo(
 @app.command()
 def reproduce(
     experiment: Annotated[
-        Literal["table2", "table3", "depth", "karate", "timing"], Argument(show_default=False)
+        Literal["table2", "table3", "depth", "karate", "timing", "mnist"],
+        Argument(show_default=False),
     ],
     out: Annotated[
         Path | None, Option(help="The folder for results; a stopped run resumes from it.")
@@ -152,9 +210,21 @@ def reproduce(
     quick: Annotated[bool, Option("--quick", help="Fewer runs and smaller sizes.")] = False,
     runs: Annotated[int | None, Option(min=1, help="Repeats of each cell.")] = None,
     dataset: Annotated[list[str] | None, Option(help="Only these graphs.")] = None,
+    model: Annotated[list[str] | None, Option(help="Only rows with this in their name.")] = None,
+    data: Annotated[Path | None, Option(help="For mnist: a copy of the images.")] = None,
+    epochs: Annotated[int | None, Option(min=1, help="For mnist: in place of 20.")] = None,
 ) -> None:
-    """Run an experiment of the GCN paper, and print our figures beside the published ones."""
+    """Run an experiment of the papers, and print our figures beside the published ones."""
     from gcnkit.cli import reproducing
 
     folder = out or Path(f"gcnkit-{experiment}")
-    reproducing.reproduce(experiment, folder, quick=quick, runs=runs, datasets=listed(dataset))
+    reproducing.reproduce(
+        experiment,
+        folder,
+        quick=quick,
+        runs=runs,
+        datasets=listed(dataset),
+        models=listed(model),
+        data=data,
+        epochs=epochs,
+    )

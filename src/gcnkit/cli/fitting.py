@@ -1,193 +1,185 @@
-"""What `fit`, `inspect` and `demo` do."""
+"""What the commands that train do, and `inspect`."""
 
-import ast
-import json
 import shlex
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from gcnkit import report
-from gcnkit.cli.arguments import Source, listed
+from gcnkit import estimators, report
+from gcnkit.cli import reading
+from gcnkit.cli.arguments import Source, Training, listed
 from gcnkit.cli.display import say, say_all, say_notes, working
-from gcnkit.cli.using import GRAPH_FILE, MODEL_FILE, read, refuse_overwriting, take_as_nodes
+from gcnkit.cli.results import LISTED_CLASSES, Folder, graph_facts, summarize
 from gcnkit.datasets import write_digits
-from gcnkit.errors import InputError, count, unknown
-from gcnkit.estimators import NodeClassifier, NodeRegressor, scoring
-from gcnkit.estimators.labels import column_named, read_labels
-from gcnkit.estimators.node import NodeEstimator
+from gcnkit.errors import InputError, some, unknown
+from gcnkit.estimators.labels import Subjects, column_named, read_labels
 from gcnkit.estimators.tasks import LabelSets, Numbers, infer_task
 from gcnkit.estimators.user_splits import split_by
-from gcnkit.files import staged
-from gcnkit.graph import Graph
-from gcnkit.io import write_graph, write_table
-from gcnkit.report.inspection import describe_task
+from gcnkit.io.many_graphs import label_column
 from gcnkit.report.page import roles_by_kind
 
-_PREDICTIONS, _METRICS, _REPORT = "predictions.csv", "metrics.json", "report.html"
 _DEFAULT_NEIGHBOURS = 10
-_LISTED_CLASSES = 12
 
 
 @dataclass
 class Request:
+    """What to learn, and from which columns."""
+
     targets: list[str]
-    out: Path
     ignore: list[str] | None = None
     no_features: bool = False
     task: str | None = None
     split_column: str | None = None
-    report: bool = True
-
-
-def model_settings(
-    file: Path | None, assignments: list[str] | None, **flags: Any
-) -> dict[str, Any]:
-    """Return an estimator's arguments from a settings file, NAME=VALUE pairs and other options."""
-    settings: dict[str, Any] = {}
-    if file is not None:
-        try:
-            saved = json.loads(file.read_bytes())
-            settings = dict(saved.get("settings", saved))
-        except (ValueError, TypeError, AttributeError) as error:
-            raise InputError(f"{file} is not a JSON object of settings: {error}") from error
-    for assignment in assignments or ():
-        name, _, text = (part.strip() for part in assignment.partition("="))
-        try:
-            value = ast.literal_eval({"true": "True", "false": "False"}.get(text.lower(), text))
-        except (ValueError, SyntaxError):
-            value = text
-        settings[name.replace("-", "_")] = value
-    for name in settings.keys() - (known := NodeRegressor().get_params()).keys():
-        raise unknown("setting", name, known)
-    return settings | {name: value for name, value in flags.items() if value is not None}
 
 
 def fit(
-    edges: Path | None, files: Source, request: Request, settings: dict[str, Any]
+    edges: Path | None, files: Source, request: Request, training: Training, knn: int | None = None
 ) -> pd.DataFrame:
-    started, out = time.perf_counter(), request.out
-    outputs = [out / name for name in (_PREDICTIONS, MODEL_FILE, _METRICS, _REPORT)]
-    refuse_overwriting([*outputs, out / GRAPH_FILE], [edges, *files.paths])
-    if out.exists() and not out.is_dir():
-        raise InputError(f"--out must be a folder, and {out} is a file.")
+    settings = _settings(training, estimators.NodeRegressor, knn=knn)
+    folder = Folder(training.out, [edges, *files.paths], training.report)
     if "knn" in settings:
-        edges = take_as_nodes(edges, files)
+        edges = reading.take_as_nodes(edges, files)
     if edges is None:
         settings.setdefault("knn", _DEFAULT_NEIGHBOURS)
-    graph = read(edges, files)
-    say("Read", "; ".join(graph.facts().values()))
-    say_notes(graph.repairs)
-
-    targets = _columns(graph, request.targets)
-    y = targets[0] if len(targets) == 1 else targets
-    ignore = list(graph.nodes) if request.no_features else _columns(graph, request.ignore)
-    split: dict[str, Any] = {}
-    if request.split_column is not None:
-        ignore += (column := _columns(graph, [request.split_column]))
-        split, sentence = split_by(graph, column[0], y)
-        say("Split", sentence)
-    model = _estimator(graph, y, request.task, {"ignore": ignore} | settings)
+    graph = reading.announced(reading.graph(edges, files))
+    table = graph.nodes
+    y = _target(table, request.targets)
+    ignore = list(table) if request.no_features else _columns(table, request.ignore)
+    split = _split(Subjects(table), request, y)
+    ignore += _columns(table, [request.split_column] if request.split_column else [])
+    kinds = estimators.NodeClassifier, estimators.NodeRegressor
+    model = _estimator(kinds, Subjects(table), y, request.task, {"ignore": ignore} | settings)
     with working("Training") as progress:
         model.fit(graph, y, **split, progress=progress)
-    # Another file's separator and encoding are its own, but columns should be found the same way.
-    layout = ("separator", "decimal", "encoding", "header")
-    model.metadata_["reading"] = {k: v for k, v in files.reading().items() if k not in layout}
-    model.metadata_["had_edges"] = graph.n_edges > 0
-
-    with working("Writing"), staged(out) as scratch:
-        predictions = model.predict_table(graph)
-        if request.report:
-            model.compare(graph)
-        write_table(predictions, scratch / _PREDICTIONS)
-        model.save(scratch / MODEL_FILE)
-        write_graph(graph, scratch / GRAPH_FILE)
-        text = json.dumps(_metrics(model, graph), indent=2, ensure_ascii=False, allow_nan=False)
-        (scratch / _METRICS).write_text(text + "\n", encoding="utf-8")
-        if request.report:
-            report.write_report(model, graph, scratch / _REPORT, predictions)
-    if not request.report:  # an earlier run's report would describe another model
-        (out / _REPORT).unlink(missing_ok=True)
-    _summarize(model, graph, inferred=request.task is None)
-    written = ", ".join(path.name for path in outputs if path.exists())
-    say("Wrote", f"{written} in {out} ({time.perf_counter() - started:.1f} s)")
+    model.metadata_ |= {"reading": files.remembered(), "had_edges": graph.n_edges > 0}
+    with working("Writing"):
+        folder.write(model, graph, predictions := model.predict_table(graph), graph_facts(graph))
+    summarize(model, graph, inferred=request.task is None)
+    folder.announce()
     return predictions
 
 
-def _columns(graph: Graph, wanted: list[str] | None) -> list[str]:
-    """Return node columns by name. Commas separate several."""
-    names = list(graph.nodes)
-    if wanted and not names:
-        raise InputError("The graph has no node columns. Give a table with --nodes or --labels.")
+def links(
+    edges: Path, files: Source, request: Request, training: Training, top: int, sides: str | None
+) -> None:
+    settings = _settings(training, estimators.LinkPredictor, sides=sides)
+    if str(settings.get("sides", "")).lower() == "none" or files.bipartite is False:
+        settings["sides"] = False
+    folder = Folder(training.out, [edges, *files.paths], training.report, "links.csv")
+    graph = reading.announced(reading.graph(edges, files))
+    ignore = list(graph.nodes) if request.no_features else _columns(graph.nodes, request.ignore)
+    settings.setdefault("ignore", ignore)
+    model = estimators.LinkPredictor(**settings)
+    with working("Training") as progress:
+        model.fit(graph, progress=progress)
+    model.metadata_ |= {"reading": files.remembered(), "had_edges": True}
+    with working("Writing"):
+        folder.write(model, graph, model.recommend(graph, top), graph_facts(graph))
+    summarize(model, graph)
+    folder.announce()
+
+
+def graphs(
+    path: Path, files: Source, request: Request, training: Training, columns: dict[str, Any]
+) -> None:
+    """`columns` are the options of `read_graphs` that name the graph ids and the SMILES."""
+    settings = _settings(training, estimators.GraphRegressor)
+    folder = Folder(training.out, [path, *files.paths], training.report)
+    columns |= {"target": request.targets[0] if len(listed(request.targets)) == 1 else None}
+    found = reading.graphs(path, files, **columns)
+    if not request.targets and label_column(found.table, None) is None:
+        raise InputError(
+            f"Name the labels with --target. The graphs' columns are {some(found.table, 12)}."
+            if len(found.table.columns)
+            else "The graphs have no labels. Name their column with --target, or give --labels."
+        )
+    y = _target(found.table, request.targets or [str(label_column(found.table, None))], "graph")
+    subjects, nodes = Subjects(found.table, "graph"), found.union.nodes
+    ignore = list(nodes) if request.no_features else _columns(nodes, request.ignore)
+    kinds = estimators.GraphClassifier, estimators.GraphRegressor
+    model = _estimator(kinds, subjects, y, request.task, {"ignore": ignore} | settings)
+    split = _split(subjects, request, y)
+    with working("Training") as progress:
+        model.fit(found, y, **split, progress=progress)
+    model.metadata_["reading"] = files.remembered() | columns | {"target": None}
+    facts = {"n_graphs": len(found)} | graph_facts(found.union)
+    with working("Writing"):
+        folder.write(model, found, model.predict_table(found), facts)
+    summarize(model, found.union, inferred=request.task is None)
+    folder.announce()
+
+
+def signals(edges: Path, path: Path, files: Source, request: Request, training: Training) -> None:
+    settings = _settings(training, estimators.SignalClassifier)
+    folder = Folder(training.out, [edges, path, *files.paths], training.report)
+    labels, files.labels = files.labels, None
+    graph = reading.announced(reading.graph(edges, files))
+    samples = reading.signals(path, labels, graph, files)
+    y = _target(samples.table, request.targets, "signal")
+    model = estimators.SignalClassifier(graph, **settings)
+    split = _split(Subjects(samples.table, "signal"), request, y)
+    with working("Training") as progress:
+        model.fit(samples, y, **split, progress=progress)
+    facts = {"n_signals": len(samples.table)} | graph_facts(graph)
+    with working("Writing"):
+        folder.write(model, samples, model.predict_table(samples), facts)
+    summarize(model)
+    folder.announce()
+
+
+def _settings(training: Training, kind: Any, **flags: Any) -> dict[str, Any]:
+    settings = training.given() | {name: v for name, v in flags.items() if v is not None}
+    for name in settings.keys() - (known := set(kind._get_param_names()) - {"graph", "multilabel"}):
+        raise unknown("setting", name, sorted(known))
+    return settings
+
+
+def _columns(table: pd.DataFrame, wanted: list[str] | None, noun: str = "node") -> list[str]:
+    """Return columns by name. Commas separate several."""
+    if wanted and not len(table.columns):
+        tables = "--nodes or --labels" if noun == "node" else "--labels"
+        raise InputError(f"The graph has no {noun} columns. Give a table with {tables}.")
     parts = [
-        part for name in wanted or () for part in ([name] if name in names else listed([name]))
+        part for name in wanted or () for part in ([name] if name in table else listed([name]))
     ]
-    return [column_named(graph, part) for part in parts]
+    return [column_named(table, part, noun) for part in parts]
 
 
-def _estimator(graph: Graph, y: Any, task: str | None, settings: dict[str, Any]) -> NodeEstimator:
-    task = task or infer_task(read_labels(graph, y).values)
+def _target(table: pd.DataFrame, wanted: list[str] | None, noun: str = "node") -> Any:
+    names = _columns(table, wanted, noun)
+    return names[0] if len(names) == 1 else names or None
+
+
+def _split(subjects: Subjects, request: Request, y: Any) -> dict[str, Any]:
+    if request.split_column is None:
+        return {}
+    column = _columns(subjects.table, [request.split_column], subjects.noun)[0]
+    masks, sentence = split_by(subjects, column, y)
+    say("Split", sentence)
+    return masks
+
+
+def _estimator(
+    kinds: tuple[Any, Any], subjects: Subjects, y: Any, task: str | None, settings: dict[str, Any]
+) -> Any:
+    task, (classifier, regressor) = task or infer_task(read_labels(subjects, y).values), kinds
     if task == Numbers.name:
-        return NodeRegressor(**settings)
-    return NodeClassifier(**settings, multilabel=task == LabelSets.name)
-
-
-def _metrics(model: NodeEstimator, graph: Graph) -> dict[str, Any]:
-    tried = model.search_.astype(object).where(model.search_.notna(), None)
-    return {
-        "target": model.metadata_["target"],
-        "task": model.task_.name,
-        **(model.metrics_ or {"score": None}),
-        "n_nodes": graph.n_nodes,
-        "n_edges": graph.n_edges,
-        "n_labels": model.n_labels_,
-        "model": model.describe(),
-        "settings": model.best_params_,
-        "tried": tried.to_dict("records"),
-        "repairs": [*graph.repairs, *model.notes_],
-        "columns": model.roles_,
-    }
-
-
-def _summarize(model: NodeEstimator, graph: Graph, *, inferred: bool) -> None:
-    hint = " (inferred; --task changes it)" if inferred else ""
-    say("Task", f"{describe_task(model.task_)}, from {count(model.n_labels_, 'label')}{hint}")
-    used = {
-        role: names for role, names in roles_by_kind(model.roles_, 4).items() if ":" not in role
-    }
-    matrix = [graph.facts()["features"]] if graph.features is not None else []
-    say("Features", *matrix, *(f"{role}: {names}" for role, names in used.items()))
-    say_notes(model.notes_)
-    tried = len(model.search_)
-    say("Model", model.describe() + f", out of {tried} tried" * (tried > 1))
-    if (metrics := model.metrics_) is None:
-        return
-    say("Score", scoring.sentence(metrics), style="bold")
-    rivals = scoring.rivals(model.task_, metrics).items()
-    text = "; ".join(
-        f"{name.lower()} {scoring.formatted(metrics['metric'], v)}" for name, v in rivals
-    )
-    say("Beside", text, *filter(None, [scoring.verdict(metrics)]))
-    if scored := [row for row in metrics.get("classes", ()) if row["n_scored"]]:
-        worst = sorted(scored, key=lambda row: row["recall"])[:_LISTED_CLASSES]
-        recalls = ", ".join(f"{row['class']} {row['recall']:.0%}" for row in worst)
-        say("Recall" if len(worst) == len(scored) else "Lowest recall", recalls)
+        return regressor(**settings)
+    return classifier(**settings, multilabel=task == LabelSets.name)
 
 
 def inspect(
     edges: Path | None, files: Source, targets: list[str] | None, ignore: list[str] | None
 ) -> None:
-    graph = read(edges, files)
-    y = _columns(graph, targets)
+    graph = reading.graph(edges, files)
     found = report.inspect(
-        graph, y[0] if len(y) == 1 else y or None, ignore=_columns(graph, ignore)
+        graph, _target(graph.nodes, targets), ignore=_columns(graph.nodes, ignore)
     )
     say_all(found.facts)
     if (counts := found.label_counts) is not None:
-        lines = [f"{n:>9,}  {name}" for name, n in counts.head(2 * _LISTED_CLASSES).items()]
+        lines = [f"{n:>9,}  {name}" for name, n in counts.head(2 * LISTED_CLASSES).items()]
         rest = len(counts) - len(lines)
         say("Label counts", *lines, *[f"and {rest:,} more"] * (rest > 0))
     say("Columns", *(f"{role}: {names}" for role, names in roles_by_kind(found.roles, 30).items()))
@@ -200,7 +192,7 @@ def demo(out: Path) -> None:
     edges, nodes = out / "edges.csv", out / "nodes.csv"
     command = ["gcnkit", "fit", edges, "--nodes", nodes, "--target", "digit", "--out", out]
     say("Running", shlex.join(map(str, command)))
-    predictions = fit(edges, Source(nodes), Request(["digit"], out), {})
+    predictions = fit(edges, Source(nodes), Request(["digit"]), Training(out))
     hidden = pd.read_csv(nodes).digit.isna().to_numpy()
     right = (predictions.prediction.to_numpy() == truth.to_numpy())[hidden].mean()
     say("In truth", f"{right:.1%} of the {hidden.sum():,} unlabelled digits are right")

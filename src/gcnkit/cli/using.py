@@ -1,99 +1,92 @@
 """What `predict`, `embed` and `explain` do."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from gcnkit.cli import reading
 from gcnkit.cli.arguments import Source
-from gcnkit.cli.display import say, say_notes, working
+from gcnkit.cli.display import say, working
+from gcnkit.cli.results import GRAPH_FILE, MODEL_FILE, refuse_overwriting
 from gcnkit.errors import InputError, count
-from gcnkit.estimators import load
-from gcnkit.estimators.node import NodeEstimator
-from gcnkit.graph import Graph
+from gcnkit.estimators import LinkPredictor, SignalClassifier, load
+from gcnkit.estimators.listed import Listed
 from gcnkit.graph.ids import find
 from gcnkit.io import read_graph, write_table
-from gcnkit.io.reader import is_graph_file
-
-MODEL_FILE, GRAPH_FILE = "model.gcn", "graph.npz"
+from gcnkit.io.options import Options
+from gcnkit.io.samples import read_pairs
 
 
 class Run(NamedTuple):
-    """A model, a graph to use it on, and which of its nodes to write (all, if None)."""
+    """A model, the data to use it on, and which nodes to write, as arguments (none, for all)."""
 
-    model: NodeEstimator
-    graph: Graph
-    nodes: pd.Index | None
+    model: Any
+    data: Any
+    chosen: dict[str, pd.Index]
     inputs: list[Path | None]
-
-
-def read(edges: Path | None, files: Source, **more: Any) -> Graph:
-    with working("Reading"):
-        tables: dict[str, Any] = {"features": files.features, "labels": files.labels}
-        return read_graph(edges, files.nodes, **tables, **more | files.reading())
-
-
-def take_as_nodes(edges: Path | None, files: Source) -> Path | None:
-    """Where edges are found by similarity, a lone table is the node table. Return the edges."""
-    if edges is None or files.nodes or files.features or is_graph_file(edges):
-        return edges
-    files.nodes = edges
-    return None
-
-
-def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
-    existing = [path for path in inputs if path is not None and path.exists()]
-    for output in outputs:
-        if output.exists() and any(map(output.samefile, existing)):
-            raise InputError(f"Writing {output} would overwrite an input. Choose another --out.")
 
 
 def open_run(path: Path, edges: Path | None, files: Source, *, new: bool) -> Run:
     path = path / MODEL_FILE if path.is_dir() else path
     model, kept = load(path), path.with_name(GRAPH_FILE)
-    reading = model.metadata_.get("reading", {})
-    if model.knn is not None and not model.metadata_.get("had_edges"):
-        edges = take_as_nodes(edges, files)
-    inputs = [path, kept, edges, *files.paths]
+    options, inputs = model.metadata_.get("reading", {}), [path, kept, edges, *files.paths]
+    if isinstance(model, Listed):
+        if edges is None:
+            raise InputError(f"This model needs a file of {model.noun}s after its own name.")
+        if isinstance(model, SignalClassifier):
+            return Run(model, reading.signals(edges, None, model.graph, files), {}, inputs)
+        return Run(model, reading.graphs(edges, files, **options), {}, inputs)
+
+    if getattr(model, "knn", None) is not None and not model.metadata_.get("had_edges"):
+        edges = reading.take_as_nodes(edges, files)
     has_files = edges is not None or any(files.paths)
     if has_files and not new:
         if edges is None and model.metadata_.get("had_edges"):
             raise InputError("The model was fitted with edges. Give an edge file, or use --new.")
-        graph, nodes = read(edges, files, **reading), None
-    elif not kept.is_file():
+        return Run(model, reading.announced(reading.graph(edges, files, **options)), {}, inputs)
+    if not kept.is_file():
         raise InputError(f"There is no {kept}. Give the whole graph's files, without --new.")
-    else:
-        with working("Reading"):
-            old = read_graph(kept, directed=reading.get("directed", False)).with_repairs([])
-        graph = read(edges, files, **reading, onto=old) if has_files else old
-        arrived = graph.ids[find(old.ids, graph.ids) < 0]
-        nodes = arrived if len(arrived) else None
-    say("Read", "; ".join(graph.facts().values()))
-    say_notes(graph.repairs)
-    return Run(model, graph, nodes, inputs)
+    with working("Reading"):
+        old = read_graph(kept, directed=options.get("directed", False)).with_repairs([])
+    graph = reading.graph(edges, files, **options, onto=old) if has_files else old
+    arrived = graph.ids[find(old.ids, graph.ids) < 0]
+    return Run(model, reading.announced(graph), {"nodes": arrived} if len(arrived) else {}, inputs)
 
 
-def predict(run: Run, out: Path) -> None:
-    refuse_overwriting([out], run.inputs)
+def predict(run: Run, out: Path, pairs: Path | None, top: int) -> None:
+    model, data, chosen, inputs = run
+    refuse_overwriting([out], [*inputs, pairs])
+    if pairs is not None and not isinstance(model, LinkPredictor):
+        raise InputError("--pairs needs a model that `gcnkit links` made.")
     with working("Predicting"):
-        write_table(table := run.model.predict_table(run.graph, run.nodes), out)
+        if pairs is not None:
+            source, target = read_pairs(pairs, Options(weight=False), data.ids)
+            chances = model.predict_proba(data, source, target)
+            table = pd.DataFrame({"source": source, "target": target, "probability": chances})
+        elif isinstance(model, LinkPredictor):
+            table = model.recommend(data, top, **chosen)
+        else:
+            table = model.predict_table(data, **chosen)
+        write_table(table, out)
     say("Wrote", f"{count(len(table), 'prediction')} to {out}")
 
 
 def embed(run: Run, out: Path) -> None:
     refuse_overwriting([out], run.inputs)
     with working("Embedding"):
-        table = pd.DataFrame(run.model.embed(run.graph, run.nodes), copy=False).add_prefix("dim_")
-        table.insert(0, "id", run.graph.ids if run.nodes is None else run.nodes)
+        table = pd.DataFrame(run.model.embed(run.data, **run.chosen), copy=False).add_prefix("dim_")
+        table.insert(0, "id", run.chosen.get("nodes", run.data.ids))
         write_table(table, out)
     say("Wrote", f"{count(len(table), 'vector')} of {table.shape[1] - 1} numbers to {out}")
 
 
 def explain(run: Run, node: str, top: int) -> None:
+    if not hasattr(run.model, "explain"):
+        raise InputError("Only a model that `gcnkit fit` made explains its predictions.")
     with working("Explaining"):
-        found = run.model.explain(run.graph, node, top)
-        row = run.model.predict_table(run.graph, [node]).iloc[0]
+        found = run.model.explain(run.data, node, top)
+        row = run.model.predict_table(run.data, [node]).iloc[0]
     confidence = f" (confidence {row.confidence:.0%})" if "confidence" in row else ""
     say("Prediction", f"{found.node} is {found.prediction}{confidence}")
     nodes = found.neighbours.itertuples(index=False)

@@ -20,11 +20,16 @@ def fetch(name: str, url: str) -> bytes:
         if pooch.file_hash(path) != checksum:
             raise InputError(f"{path} is damaged or another file: its SHA-256 is not {checksum}.")
         return path.read_bytes()
+    advice = f"Without a network, put the file at {name} below the folder named in GCNKIT_DATA."
+    return download(name, url, checksum, advice)
+
+
+def download(name: str, url: str, checksum: str | None, advice: str) -> bytes:
+    """Return a file from the user's cache, fetching it if it is not there."""
+    import pooch
+
     cached = pooch.os_cache("gcnkit") / name
     try:
         return Path(pooch.retrieve(url, checksum, cached.name, cached.parent)).read_bytes()
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"Could not download {url} ({error}). Without a network, put the file at {name} "
-            "below a folder, and set GCNKIT_DATA to that folder."
-        ) from error
+        raise InputError(f"Could not download {url} ({error}). {advice}") from error

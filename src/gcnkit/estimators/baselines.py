@@ -9,28 +9,24 @@ from gcnkit.arrays import Array
 from gcnkit.estimators.job import Watch
 from gcnkit.estimators.problem import Problem
 from gcnkit.estimators.procedure import Procedure
+from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.scoring import HeldOut, score
 from gcnkit.estimators.splits import Split
 from gcnkit.sparse.workers import parallel_map
 
 
 def baseline_scores(problem: Problem, held_out: HeldOut, seed: int) -> dict[str, float]:
-    """Return the scores of a network that sees no edge, and of label propagation."""
-    models: dict[str, tuple[str, dict[str, object]]] = {}
-    if problem.encoder.columns or problem.encoder.matrix:
-        models["features_alone"] = "mlp", {"epochs": 100, "learning_rate": 0.02, "check_every": 5}
-    if problem.links.n_edges:
-        models["graph_alone"] = "label_propagation", {"smoothing": 0.9}
+    """Return the score of each of the problem's rivals."""
 
-    def decide(model: str, settings: dict[str, object], split: Split) -> Array:
-        procedure = Procedure(problem, model, settings, "low", math.inf, seed, watch)
+    def decide(model: Recipe, split: Split) -> Array:
+        procedure = Procedure(problem, model, {}, "low", math.inf, seed, watch)
         outcome = procedure.on_split(split).held_out
         assert outcome is not None
         return outcome.decisions
 
     scores = {}
     with Watch() as watch:
-        for name, model in models.items():
-            decisions = parallel_map(partial(decide, *model), held_out.splits)
+        for name, model in problem.rivals().items():
+            decisions = parallel_map(partial(decide, model), held_out.splits)
             scores[name] = score(problem.task, np.concatenate(decisions), held_out.truth)
     return scores

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,14 @@ import torch
 
 from gcnkit.arrays import Array
 from gcnkit.errors import InputError
-from gcnkit.estimators.iterative import settle
-from gcnkit.estimators.problem import Problem
+from gcnkit.estimators.problem import KnownLabels, Problem
 from gcnkit.estimators.recipes import Recipe
-from gcnkit.estimators.spreading import spread_labels
-from gcnkit.estimators.tasks import Task
-from gcnkit.graph.ids import find
-from gcnkit.nn.networks import Network
+from gcnkit.estimators.storage import Contents, with_tuples
+from gcnkit.estimators.tasks import TASKS, Task
+from gcnkit.features.encoder import ids_record
+from gcnkit.nn.networks import Network, Shape
 from gcnkit.sparse.workers import over_rows
 from gcnkit.training.views import Labelled
-
-_SAME_GRAPH = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,21 +34,12 @@ class Member:
         """Return uncalibrated predictions for the distinct `nodes`, or for all."""
         if known is None or not self.recipe.spreads_labels:
             return self._mean_of_runs(problem, nodes)
-        if self.recipe.model == "ica":
-            predictions = settle(problem, self.recipe, known).probabilities
-        else:
-            base = self._mean_of_runs(problem, None) if self.networks else None
-            predictions = spread_labels(problem, self.recipe, known, base)
+        predictions = problem.spread(self.recipe, known, lambda: self._mean_of_runs(problem, None))
         return predictions if nodes is None else predictions[nodes]
 
     def outputs(self, problem: Problem, nodes: Array | None, *, embed: bool) -> Iterator[Array]:
         """Yield each group's (runs, nodes, width) outputs."""
-        inputs = problem.inputs(self.recipe)
-        view = inputs.view(self.recipe.n_hops, nodes, reused=len(self.networks) > 1)
-        for network in self.networks:
-            with torch.no_grad():
-                outputs = view.run(network, embed=embed).numpy()
-            yield outputs[:, : problem.graph.n_nodes]
+        return problem.outputs(self.recipe, self.networks, nodes, embed=embed)
 
     def _mean_of_runs(self, problem: Problem, nodes: Array | None) -> Array:
         total, *others = (
@@ -61,6 +49,38 @@ class Member:
         for group in others:
             total += group
         return total if self.recipe.runs == 1 else total / np.float32(self.recipe.runs)
+
+
+def members_contents(members: Sequence[Member]) -> Contents:
+    arrays = {
+        f"{m}/{n}/{name}": tensor.numpy(force=True)
+        for m, member in enumerate(members)
+        for n, network in enumerate(member.networks)
+        for name, tensor in network.state_dict().items()
+    }
+    entries = [
+        {
+            "recipe": asdict(member.recipe),
+            "networks": [[network.n_runs, network.shape] for network in member.networks],
+            "weight": member.weight,
+            "temperature": member.temperature,
+        }
+        for member in members
+    ]
+    return Contents({"members": entries}, arrays)
+
+
+def restored_members(contents: Contents, recipes: type[Recipe]) -> list[Member]:
+    members = []
+    for m, entry in enumerate(contents.record["members"]):
+        recipe, networks = recipes(**with_tuples(entry["recipe"])), []
+        for n, (n_runs, shape) in enumerate(entry["networks"]):
+            assert recipe.kind is not None
+            networks.append(recipe.kind(recipe, Shape(*shape), range(n_runs)))
+            state = {name: torch.tensor(a) for name, a in contents.below(f"{m}/{n}/").items()}
+            networks[-1].load_state_dict(state)
+        members.append(Member(recipe, networks, entry["weight"], entry["temperature"]))
+    return members
 
 
 def summed_predictions(task: Task, outputs: Array) -> Array:
@@ -76,24 +96,6 @@ def summed_predictions(task: Task, outputs: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class KnownLabels:
-    """Training labels by node id, to spread, and to recognise the graph that was fitted."""
-
-    ids: pd.Index
-    truth: Array
-    fingerprints: Array
-
-    def on(self, problem: Problem) -> Labelled | None:
-        """Return those that this graph has. Ids whose features differ mean another graph."""
-        nodes = find(problem.graph.ids, self.ids)
-        present = nodes >= 0
-        now, then = problem.fingerprints(nodes[present]), self.fingerprints[present]
-        if not present.any() or np.isclose(now, then, atol=1e-4).mean() < _SAME_GRAPH:
-            return None
-        return Labelled(nodes[present], self.truth[present])
-
-
-@dataclass(frozen=True, eq=False)
 class Ensemble:
     """Members in falling order of weight, and the task with its decision rule."""
 
@@ -106,13 +108,11 @@ class Ensemble:
         """Return the ensemble with the labels that it needs at prediction, if it needs any."""
         if not any(member.recipe.knows_nodes for member in self.members):
             return self
-        ids, fingerprints = problem.graph.ids[train.nodes], problem.fingerprints(train.nodes)
-        labels = KnownLabels(ids, train.truth, fingerprints)
-        return Ensemble(self.members, self.task, self.temperature, labels)
+        return replace(self, labels=problem.remember(train))
 
     def usable(self, problem: Problem) -> tuple[list[Member], Labelled | None]:
         """Return the members that can work on this graph, and the known labels in it."""
-        known = None if self.labels is None else self.labels.on(problem)
+        known = None if self.labels is None else problem.recall(self.labels)
         members = self.members
         if known is None:
             members = [member for member in members if member.networks]
@@ -143,3 +143,20 @@ class Ensemble:
             if member.networks:
                 return np.asarray(next(member.outputs(problem, nodes, embed=True))[0])
         return self.predict(problem, nodes)
+
+    def contents(self) -> Contents:
+        (record, arrays), labels = members_contents(self.members), self.labels
+        if labels is not None:
+            arrays |= {"labels/truth": labels.truth, "labels/fingerprints": labels.fingerprints}
+        record["task"] = [self.task.name, asdict(self.task)]  # type: ignore[call-overload]
+        record |= {"temperature": self.temperature, "labelled": labels and ids_record(labels.ids)}
+        return Contents(record, arrays)
+
+    @classmethod
+    def restored(cls, contents: Contents, recipes: type[Recipe]) -> Ensemble:
+        record, arrays = contents
+        (name, fields), members = record["task"], restored_members(contents, recipes)
+        labels = record["labelled"] and KnownLabels(
+            pd.Index(record["labelled"]), arrays["labels/truth"], arrays["labels/fingerprints"]
+        )
+        return cls(members, TASKS[name](**fields), record["temperature"], labels)

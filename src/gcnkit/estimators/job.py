@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import hashlib
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from gcnkit.arrays import Array
-from gcnkit.estimators.costs import Cost
+from gcnkit.arrays import Array, digest
 from gcnkit.estimators.ensemble import Member, summed_predictions
-from gcnkit.estimators.problem import Problem
+from gcnkit.estimators.problem import Cost, Problem
 from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.splits import Split
+from gcnkit.files import PathLike
 from gcnkit.nn.networks import Network
 from gcnkit.sparse.workers import parallel_map
+from gcnkit.training.checkpoints import Checkpoint
 from gcnkit.training.loop import Trainer
 
 Progress: TypeAlias = Callable[[float], None]
@@ -36,7 +39,10 @@ class _AbandonedError(Exception):
 class Watch:
     """Counts finished work for a progress bar, and stops every thread when the fit ends."""
 
-    def __init__(self, progress: Progress | None = None) -> None:
+    def __init__(
+        self, progress: Progress | None = None, checkpoints: PathLike | None = None
+    ) -> None:
+        self.checkpoints = None if checkpoints is None else Path(checkpoints)
         self.expected, self._done = 0.0, 0.0
         self._progress, self._ended = progress, False
         self._lock = threading.Lock()
@@ -81,6 +87,7 @@ class Job:
 
     def _add_groups(self, first: int) -> None:
         size = int(np.clip(_GROUP_BYTES // self._cost.memory, 1, _MOST_IN_GROUP))
+        size = 1 if self.recipe.batch_size else size  # each run has its own order of batches
         runs = range(first, self.recipe.runs if self.recipe.kind else 0)
         self._groups += [_Group(runs[start : start + size]) for start in range(0, len(runs), size)]
 
@@ -94,27 +101,27 @@ class Job:
 
     def _advance(self, group: _Group, until: int | None, deadline: float) -> None:
         problem, recipe = self._problem, self.recipe
-        work = self._cost.work * len(group.runs) / recipe.epochs
+        seeds = [self._seed + run for run in group.runs]
+        limits = self._limits and [self._limits[run] for run in group.runs]
         if group.trainer is None:
             assert recipe.kind is not None
-            seeds = [self._seed + run for run in group.runs]
-            group.trainer = Trainer(
-                recipe.kind(recipe, problem.shape(recipe), seeds),
-                recipe,
-                problem.task.objective,
-                problem.inputs(recipe),
-                self._split.train,
-                self._split.val,
-                seeds,
-                limits=self._limits and [self._limits[run] for run in group.runs],
-            )
+            network = recipe.kind(recipe, problem.shape(recipe), seeds)
+            course = problem.course(recipe, network, self._split, seeds)
+            group.trainer = Trainer(network, recipe, course, seeds, limits)
+        trainer, folder = group.trainer, self._watch.checkpoints
+        work = self._cost.work * len(seeds) / trainer.n_steps
 
         def tick() -> bool:
-            self._watch.count(work)
+            self._watch.count(work * (trainer.steps_begun - group.steps_counted))
+            group.steps_counted = trainer.steps_begun
             return time.monotonic() < deadline
 
-        trainer = group.trainer
-        trainer.advance(until, tick)
+        def name() -> str:
+            labels = digest(part for side in self._split[:2] if side for part in side)
+            facts = recipe, seeds, limits, until, labels, problem.digest(recipe)
+            return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+        trainer.advance(until, tick, None if folder is None else Checkpoint(folder, name))
         group.record(trainer)
         if trainer.finished:
             self._finish(group)
@@ -161,7 +168,7 @@ class _Group:
     history: pd.DataFrame
 
     def __init__(self, runs: range) -> None:
-        self.runs = runs
+        self.runs, self.steps_counted = runs, 0
         self.trainer: Trainer | None = None
         self.network: Network | None = None
 

@@ -1,4 +1,4 @@
-"""From the many forms of `y` to one label, or none, for each node."""
+"""From the many forms of `y` to one label, or none, for each node, graph or signal."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,11 +8,27 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gcnkit.arrays import Array
-from gcnkit.errors import InputError, shown, some, unknown
-from gcnkit.graph import Graph
+from gcnkit.errors import InputError, count, shown, some, unknown
 from gcnkit.graph.attributes import is_table, same_column
 from gcnkit.graph.cells import NOT_KNOWN
 from gcnkit.graph.ids import as_series, locate, node_ids
+
+
+class Subjects(NamedTuple):
+    """What can be labelled: a table indexed by id, with a row for each node, graph or signal."""
+
+    table: pd.DataFrame
+    noun: str = "node"
+
+    @property
+    def ids(self) -> pd.Index:
+        return self.table.index
+
+    def is_listed(self, y: pd.Series | pd.DataFrame) -> bool:
+        """Tell whether y is in the subjects' order whatever its index, as scikit-learn has it."""
+        if self.noun == "node" or len(y) != len(self.ids):
+            return False
+        return isinstance(self.ids, pd.RangeIndex) or not y.index.isin(self.ids).all()
 
 
 class Labels(NamedTuple):
@@ -28,39 +44,42 @@ class Labels(NamedTuple):
         return np.asarray(self.values.index, np.int64)
 
 
-def column_named(graph: Graph, name: str) -> str:
-    """Return the node table's own spelling of a column's name."""
-    if (found := same_column(name, graph.nodes.columns)) is None:
-        raise unknown("node column", name, list(graph.nodes.columns))
+def column_named(table: pd.DataFrame, name: str, noun: str = "node") -> str:
+    """Return the table's own spelling of a column's name."""
+    if (found := same_column(name, table.columns)) is None:
+        raise unknown(f"{noun} column", name, list(table.columns))
     return found
 
 
-def read_labels(graph: Graph, y: Any, rows: Array | None = None) -> Labels:
+def read_labels(subjects: Subjects, y: Any, rows: Array | None = None) -> Labels:
     """Return the known labels among `rows`, or among all nodes. No other label is looked at."""
-    columns: list[str] = []
-    is_names = isinstance(y, list | tuple) and 0 < len(y) != graph.n_nodes
-    if isinstance(y, str) or (is_names and all(str(name) in graph.nodes for name in y)):
-        columns = [column_named(graph, name) for name in ([y] if isinstance(y, str) else y)]
-        y = graph.nodes[columns].reset_index(drop=True)
+    (table, noun), ids, columns = subjects, subjects.ids, list[str]()
+    is_names = isinstance(y, list | tuple) and 0 < len(y) != len(ids)
+    if isinstance(y, str) or (is_names and all(str(name) in table for name in y)):
+        columns = [column_named(table, name, noun) for name in ([y] if isinstance(y, str) else y)]
+        y = table[columns].reset_index(drop=True)
         values = y.iloc[:, 0] if len(columns) == 1 else y
     elif isinstance(y, Mapping):
-        values = as_series(list(y.values())).set_axis(locate(graph.ids, node_ids(list(y)), "y"))
+        values = as_series(list(y.values())).set_axis(locate(ids, node_ids(list(y)), "y"))
     elif isinstance(y, pd.Series | pd.DataFrame):
         names = [y.name] if isinstance(y, pd.Series) else y.columns
-        columns = [name for name in names if isinstance(name, str) and name in graph.nodes]
-        values = y.set_axis(locate(graph.ids, node_ids(y.index), "The index of y"))
+        columns = [name for name in names if isinstance(name, str) and name in table]
+        is_listed = subjects.is_listed(y)
+        values = y.set_axis(
+            range(len(y)) if is_listed else locate(ids, node_ids(y.index), "The index of y")
+        )
     else:
-        values = _in_node_order(graph, y)
+        values = _in_order(subjects, y)
     values = values.sort_index()
     if rows is not None:
         values = values[values.index.isin(rows)]
     if isinstance(values, pd.DataFrame):
         values = values.iloc[:, 0] if values.shape[1] == 1 else _label_sets(values)
     values, notes = _without_blanks(values)
-    return Labels(values, graph.ids[values.index], columns, notes)
+    return Labels(values, ids[values.index], columns, notes)
 
 
-def _in_node_order(graph: Graph, y: Any) -> pd.Series | pd.DataFrame:
+def _in_order(subjects: Subjects, y: Any) -> pd.Series | pd.DataFrame:
     if y is None or pd.api.types.is_scalar(y):
         raise InputError(f"y must be a column's name, an array, a Series or a dict, not {y!r}.")
     if is_table(y):
@@ -69,10 +88,11 @@ def _in_node_order(graph: Graph, y: Any) -> pd.Series | pd.DataFrame:
         values = pd.DataFrame(y.toarray() if sp.issparse(y) else np.asarray(y))
     else:
         values = as_series(y, "y").reset_index(drop=True)
-    if len(values) != graph.n_nodes:
+    if len(values) != len(subjects.ids):
         raise InputError(
-            f"y has {len(values):,} values, but the graph has {graph.n_nodes:,} nodes. Use None "
-            "or NaN for an unknown label, or pass a dict from id to label."
+            f"y has {len(values):,} values, but there are "
+            f"{count(len(subjects.ids), subjects.noun)}. "
+            "Use None or NaN for an unknown label, or pass a dict from id to label."
         )
     return values
 

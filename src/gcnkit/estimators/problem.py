@@ -1,69 +1,117 @@
-"""A graph made ready for any recipe, with each piece of preparation done once."""
+"""What the search needs to know of its data, whether that is nodes, graphs or signals."""
 
 from __future__ import annotations
 
-import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+import torch
 
-from gcnkit.arrays import Array
+from gcnkit.arrays import Array, Matrix, digest
 from gcnkit.estimators.recipes import Recipe
+from gcnkit.estimators.splits import Split
 from gcnkit.estimators.tasks import Task
-from gcnkit.features import Encoded, Encoder
-from gcnkit.graph import Graph
-from gcnkit.nn.networks import Shape
-from gcnkit.sparse.plan import Propagation
-from gcnkit.spectral.rules import USUAL_TUNING, Tuning, propagation
-from gcnkit.training.views import Inputs
+from gcnkit.nn.networks import Network, Shape
+from gcnkit.sparse.workers import parallel_map
+from gcnkit.training.course import Course
+from gcnkit.training.mini_batches import Examples
+from gcnkit.training.views import Labelled
+
+SPARSE_TERM, DENSE_TERM, ELEMENT, CALL = 1e-10, 3e-11, 2e-9, 1.5e-4
+"""The nominal seconds of one core that each takes. Only their proportions need to be right."""
 
 
-class Problem:
-    def __init__(self, graph: Graph, encoder: Encoder, task: Task) -> None:
-        self.graph, self.encoder, self.task = graph, encoder, task
-        self.encoded = Encoded(encoder, graph)
-        self._channels: dict[tuple[object, ...], list[Propagation]] = {}
-        self._lock = threading.Lock()
+class Cost(NamedTuple):
+    """Worked out from sizes alone, so that a seed repeats its choices under any load."""
 
-    def inputs(self, recipe: Recipe) -> Inputs:
-        two_way = self.encoder.directed and bool(recipe.kind and recipe.kind.uses_direction(recipe))
-        tuning = Tuning(recipe.loop_weight, recipe.lambda_max)
-        channels = self.channels(recipe.propagation, tuning, two_way=two_way)
-        return Inputs(channels, self.encoded.matrix(recipe.features, recipe.scaling))
+    work: float
+    """Nominal seconds of one run, for all its epochs."""
+    memory: float
+    """Bytes that one run needs while it trains, or while it predicts."""
 
-    def shape(self, recipe: Recipe) -> Shape:
-        inputs = self.inputs(recipe)
-        is_mixed = recipe.features == "own+identity" and self.encoder.has_features
-        n_identities = self.graph.n_nodes * is_mixed
-        return Shape(
-            inputs.features.shape[1], self.task.n_outputs, len(inputs.channels), n_identities
-        )
 
-    def channels(
-        self, rule: str, tuning: Tuning = USUAL_TUNING, *, two_way: bool = False, real: bool = False
-    ) -> list[Propagation]:
-        """Return a rule's matrix, or one from senders and one from receivers if `two_way`.
+class KnownLabels(NamedTuple):
+    """Training labels by node id, to spread, and to recognise the graph that was fitted."""
 
-        With `real`, edges that have attributes stay edges instead of becoming nodes.
-        """
-        with self._lock:
-            graph = self.links if real else self.encoded.structure
-            if (key := (rule, tuning, two_way, graph)) not in self._channels:
-                sides = [graph, graph.reversed] if two_way else [graph.undirected]
-                self._channels[key] = [propagation(side, rule, tuning) for side in sides]
-            return self._channels[key]
+    ids: pd.Index
+    truth: Array
+    fingerprints: Array
+
+
+class Problem(ABC):
+    task: Task
 
     @property
-    def links(self) -> Graph:
-        """The edges among the user's own nodes."""
-        return self.graph if self.encoder.edge_columns else self.encoded.structure
+    @abstractmethod
+    def size(self) -> str:
+        """For example "2,708 nodes"."""
 
-    def fingerprints(self, nodes: Array) -> Array:
-        """Return a number for each node that changes when its features do."""
-        if not self.encoder.has_features:
-            return np.zeros(len(nodes))
-        return np.asarray(self.encoded.matrix("own", "auto")[nodes] @ self._probe)
+    @abstractmethod
+    def portfolio(self, train: Labelled, effort: str) -> list[Recipe]:
+        """Return the candidates of `model="auto"`, the most promising first."""
+
+    @abstractmethod
+    def rivals(self) -> dict[str, Recipe]:
+        """Return each baseline that a score is set beside."""
+
+    @abstractmethod
+    def cost(self, recipe: Recipe, split: Split) -> Cost: ...
+
+    @abstractmethod
+    def shape(self, recipe: Recipe) -> Shape: ...
+
+    @abstractmethod
+    def course(
+        self, recipe: Recipe, network: Network, split: Split, seeds: Sequence[int]
+    ) -> Course: ...
+
+    @abstractmethod
+    def outputs(
+        self, recipe: Recipe, networks: Sequence[Network], rows: Array | None, *, embed: bool
+    ) -> Iterator[Array]:
+        """Yield each network's (runs, rows, width) outputs, for the distinct `rows` or for all."""
+
+    @abstractmethod
+    def contents(self, recipe: Recipe) -> Iterable[Matrix]:
+        """Return all the data that a network of this recipe reads."""
+
+    def digest(self, recipe: Recipe) -> str:
+        if recipe not in self._digests:
+            self._digests[recipe] = digest(self.contents(recipe))
+        return self._digests[recipe]
 
     @cached_property
-    def _probe(self) -> Array:
-        return np.sin(np.arange(1, self.encoded.matrix("own", "auto").shape[1] + 1) ** 2.0)
+    def _digests(self) -> dict[Recipe, str]:
+        return {}
+
+    def fitted_to_memory(self, recipe: Recipe, split: Split) -> Recipe:
+        """Return the recipe, or a way to run it that needs less memory if that is short."""
+        return recipe
+
+    # Only nodes have neighbours whose labels can be used at prediction.
+
+    def spreading_work(self, recipe: Recipe) -> float:
+        return 0
+
+    def spread(self, recipe: Recipe, known: Labelled, base: Callable[[], Array]) -> Array:
+        """Return all predictions of a recipe that spreads labels, given its network's."""
+        return base()
+
+    def remember(self, train: Labelled) -> KnownLabels | None:
+        return None
+
+    def recall(self, labels: KnownLabels) -> Labelled | None:
+        """Return those of the labels that belong to this data."""
+        return None
+
+
+def outputs_in_chunks(examples: Examples, network: Network, rows: Array, *, embed: bool) -> Array:
+    @torch.no_grad()
+    def run(chunk: Array) -> Array:
+        return examples.view(chunk).run(network, embed=embed).numpy(force=True)
+
+    return np.concatenate(parallel_map(run, examples.chunks(rows)), axis=1)

@@ -20,11 +20,10 @@ from gcnkit.arrays import Array
 from gcnkit.estimators.blending import with_decision_rule
 from gcnkit.estimators.ensemble import Ensemble, Member
 from gcnkit.estimators.job import Job, Watch, run_all
-from gcnkit.estimators.portfolio import EFFORTS, portfolio
 from gcnkit.estimators.problem import Problem
-from gcnkit.estimators.recipes import Recipe, preset
+from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.scoring import HeldOut
-from gcnkit.estimators.search import Candidates, Search, judge
+from gcnkit.estimators.search import EFFORTS, Candidates, Search, judge
 from gcnkit.estimators.splits import Split, make_splits
 from gcnkit.estimators.tasks import Numbers, Task
 from gcnkit.sparse.workers import THREADS
@@ -52,8 +51,10 @@ class _Choice(NamedTuple):
 
 @dataclass
 class Procedure:
+    """`model` is a preset, or None for the problem's portfolio."""
+
     problem: Problem
-    model: str
+    model: Recipe | None
     settings: dict[str, object]
     effort: str
     time_limit: float
@@ -84,7 +85,7 @@ class Procedure:
     def on_labels(self, labelled: Labelled, *, scored: bool, test: Labelled | None) -> Outcome:
         """Make splits, and deliver a model that has learned from all of the labels."""
         splits = make_splits(labelled, self.problem.task.strata(labelled.truth), scored=scored)
-        recipe, *others = [None] if self.model == "auto" else self._recipes(labelled)
+        recipe, *others = [None] if self.model is None else self._recipes(labelled)
         if not splits or not (
             scored or others or recipe is None or recipe.early_stopping or recipe.calibrate
         ):
@@ -107,27 +108,28 @@ class Procedure:
         else:
             fitted = [(ensemble, Split(labelled, None, test))]
         lead = _lead(choice).unspread
-        history = _with_validation(jobs[lead].history, [s.jobs[lead] for s in searches_alike])
+        history = with_validation(jobs[lead].history, [s.jobs[lead] for s in searches_alike])
         held_out = self._held_out(fitted, refitted=scored)
         return Outcome(ensemble, history, _tried(searches_alike, choice), held_out)
 
     @property
     def _extra_work(self) -> float:
-        is_open = self.model == "auto" and "runs" not in self.settings
+        is_open = self.model is None and "runs" not in self.settings
         return self._effort.extra_work if is_open and self.time_limit == math.inf else 0
 
     def _recipes(self, train: Labelled) -> list[Recipe]:
-        if self.model == "auto":
-            recipes = portfolio(self.problem, train, self.effort)
+        if self.model is None:
+            recipes = self.problem.portfolio(train, self.effort)
         elif isinstance(self.problem.task, Numbers):  # a quantity's zero means nothing to a network
-            recipes = replace(preset(self.model), bias=True).variants()
+            recipes = replace(self.model, bias=True).variants()
         else:
-            recipes = preset(self.model).variants()
+            recipes = self.model.variants()
         return list(dict.fromkeys(recipe.changed(**self.settings) for recipe in recipes))
 
     def _candidates(self, split: Split, n_splits: int) -> Candidates:
         budget = min(self._effort.work / math.sqrt(n_splits), 2 * self.time_limit / (n_splits + 1))
         recipes = self._recipes(split.train)[: 1 if split.val is None else None]
+        recipes = [self.problem.fitted_to_memory(recipe, split) for recipe in recipes]
         return Candidates.within(self.problem, recipes, split, budget)
 
     def _search(self, split: Split, candidates: Candidates) -> Search:
@@ -137,7 +139,7 @@ class Procedure:
         task, first = self.problem.task, recipes[0]
         if searches[0].split.val is None or (len(recipes) == 1 and not first.calibrate):
             return _Choice([Member(first, [])], task)
-        most = self._effort.finalists if self.model == "auto" else 1
+        most = self._effort.finalists if self.model is None else 1
         mix, truth = judge(self.problem, searches, recipes, most)
         weights = mix.weights
         portable = np.flatnonzero(
@@ -227,7 +229,7 @@ def _largest_alike(searches: Sequence[Search]) -> list[Search]:
     return max(groups, key=len)
 
 
-def _with_validation(history: pd.DataFrame, jobs: Sequence[Job]) -> pd.DataFrame:
+def with_validation(history: pd.DataFrame, jobs: Sequence[Job]) -> pd.DataFrame:
     """Return a refit's history, with the splits' mean validation loss beside it."""
     keys = ["run", "epoch"]
     losses = pd.concat([job.history for job in jobs]).groupby(keys)["val_loss"].mean()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from gcnkit.checks import (
     Check,
@@ -22,14 +23,26 @@ from gcnkit.checks import (
 from gcnkit.errors import InputError, unknown
 from gcnkit.features import FEATURE_SETS, SCALINGS
 from gcnkit.nn.architecture import Architecture
+from gcnkit.nn.catalogue import NETWORKS
 from gcnkit.nn.layers import ACTIVATIONS, NORMS
-from gcnkit.nn.networks import NETWORKS, Network
+from gcnkit.nn.networks import Network
+from gcnkit.nn.readouts import READOUTS
+from gcnkit.nn.signals import FILTERS
 from gcnkit.spectral.rules import LEARNED, RULES
+from gcnkit.training.optimizers import OPTIMIZERS
 from gcnkit.training.schedule import Schedule
+
+_NEED_HIDDEN = ("gcnii", "residual_gcn", "planetoid", "ggnn", "mpnn")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Architecture, Schedule):
+    """A subclass for each job holds that job's presets."""
+
+    presets: ClassVar[dict[str, Recipe]]
+    choices: ClassVar[dict[str, dict[str, tuple[Any, ...]]]] = {}
+    """The settings that each model leaves to validation. Without any, the first of each serves."""
+
     model: str
     features: str = "own"
     scaling: str = "auto"
@@ -37,6 +50,17 @@ class Recipe(Architecture, Schedule):
     smoothing: float = 0.0
     runs: int = 1
     calibrate: bool = False
+
+    @classmethod
+    def define(cls, *presets: Recipe) -> dict[str, Recipe]:
+        cls.presets = {recipe.model: recipe for recipe in presets}
+        return cls.presets
+
+    @classmethod
+    def preset(cls, model: str) -> Recipe:
+        if not isinstance(model, str) or model.lower().replace("-", "_") not in cls.presets:
+            raise unknown("model", model, ["auto", *cls.presets])
+        return cls.presets[model.lower().replace("-", "_")]
 
     @property
     def kind(self) -> type[Network] | None:
@@ -61,38 +85,47 @@ class Recipe(Architecture, Schedule):
         """The part of the recipe that is trained."""
         return replace(self, correction=0.0, smoothing=0.0)
 
-    def changed(self, **settings: Any) -> Recipe:
+    def changed(self, **settings: Any) -> Self:
         """Return the recipe with other settings, each of them checked."""
         recipe = replace(self, **{name: _checked(name, value) for name, value in settings.items()})
-        if recipe.network in ("gcnii", "residual_gcn", "planetoid") and not recipe.hidden:
-            raise InputError(f"The model {recipe.model!r} needs at least one width in `hidden`.")
-        if recipe.model == "label_propagation" and not recipe.smoothing:
-            raise InputError("Label propagation needs `smoothing` above 0.")
-        if recipe.network == "planetoid" and not recipe.context:
-            raise InputError("Planetoid needs `context` above 0.")
-        is_plain = (recipe.network, recipe.propagation) == ("gcn", "renormalized")
-        if recipe.loop_weight == LEARNED and not is_plain:
-            raise InputError("A learned `loop_weight` needs model 'gcn' and its usual propagation.")
-        if recipe.propagation in ("first_order", "chebyshev") and recipe.network != "gcn":
-            raise InputError(f"The propagation {recipe.propagation!r} needs the model 'gcn'.")
+        recipe.check()
         return recipe
+
+    def check(self) -> None:
+        """Refuse settings that do not go together."""
+        self.check_features(FEATURE_SETS)
+        self.check_network()
+
+    def check_features(self, choices: Collection[str]) -> None:
+        one_of(choices)("features", self.features)
+
+    def check_network(self) -> None:
+        if self.network in _NEED_HIDDEN and not self.hidden:
+            raise InputError(f"The model {self.model!r} needs at least one width in `hidden`.")
+        if self.network == "gat" and any(width % self.heads for width in self.hidden):
+            raise InputError(f"Each `hidden` width must be a multiple of `heads`, {self.heads}.")
+        is_plain = (self.network, self.propagation) == ("gcn", "renormalized")
+        if self.loop_weight == LEARNED and not is_plain:
+            raise InputError("A learned `loop_weight` needs model 'gcn' and its usual propagation.")
+        if self.propagation in ("first_order", "chebyshev") and self.network != "gcn":
+            raise InputError(f"The propagation {self.propagation!r} needs the model 'gcn'.")
 
     def variants(self) -> list[Recipe]:
         """Return the recipe with each mix of the settings that it leaves to validation."""
-        choices = _CHOICES.get(self.model, {})
+        choices = self.choices.get(self.model, {})
         mixes = product(*choices.values())
         return [replace(self, **dict(zip(choices, mix, strict=True))) for mix in mixes]
 
     def settings(self) -> dict[str, Any]:
         """Return the estimator's arguments that give this recipe."""
-        preset = asdict(PRESETS[self.model]) | dict.fromkeys(_CHOICES.get(self.model, ()))
+        preset = asdict(self.presets[self.model]) | dict.fromkeys(self.choices.get(self.model, ()))
         return {"model": self.model} | {
             name: value for name, value in asdict(self).items() if value != preset[name]
         }
 
     def describe(self) -> str:
         """Return the model's name, with what sets it apart from others of that name."""
-        usual = PRESETS[self.model]
+        usual = self.presets[self.model]
         notes = [self.features] * (self.features != usual.features)
         notes += [self.propagation] * (
             self.model == "gcn" and self.propagation != usual.propagation
@@ -102,77 +135,15 @@ class Recipe(Architecture, Schedule):
         return f"{self.model} ({', '.join(notes)})" if notes else self.model
 
 
-_LINEAR: dict[str, Any] = {
-    "network": "appnp", "hidden": (), "hops": 0, "scaling": "unit", "learning_rate": 0.1,
-    "check_every": 5,
-}  # fmt: skip
-_PLANETOID: dict[str, Any] = {
-    "network": "planetoid", "hidden": (64,), "input_dropout": 0.0, "scaling": "unit",
-    "context": 3.0, "learning_rate": 0.02, "weight_decay": 5e-3, "patience": 50, "check_every": 5,
-}  # fmt: skip
-
-PRESETS = {
-    recipe.model: recipe
-    for recipe in (
-        Recipe(model="gcn", bias=False, stop_on="trend", patience=10),
-        Recipe(
-            model="mlp", network="appnp", hidden=(64,), hops=0, input_dropout=0.2, scaling="unit",
-            patience=50,
-        ),
-        Recipe(
-            model="sgc", network="sgc", hidden=(), input_dropout=0.0, learning_rate=0.2,
-            weight_decay=2e-5, epochs=100,
-        ),
-        Recipe(model="appnp", network="appnp", hidden=(64,), hops=10, epochs=500),
-        Recipe(
-            model="gcnii", network="gcnii", hidden=(64,) * 32, dropout=0.6, input_dropout=0.6,
-            later_decay=0.01, epochs=1500, stop_on="loss",
-        ),
-        Recipe(
-            model="residual_gcn", network="residual_gcn", hidden=(64,) * 3, residual=True,
-            input_dropout=0.2, scaling="unit", later_decay=5e-4, epochs=300,
-        ),
-        Recipe(
-            model="grand", network="grand", hidden=(32,), hops=8, node_dropout=0.5, consistency=1.0,
-            samples=4, later_decay=5e-4, epochs=1000, patience=200, check_every=5,
-        ),
-        Recipe(
-            model="correct_and_smooth", network="appnp", hidden=(64,), hops=0, input_dropout=0.2,
-            scaling="unit", patience=50, correction=0.8, smoothing=0.8,
-        ),
-        Recipe(model="label_propagation", network="none", smoothing=1.0, early_stopping=False),
-        Recipe(model="ica", network="none", scaling="unit", early_stopping=False),
-        Recipe(model="manireg", **_LINEAR, input_dropout=0.2, smoothness=1.0),
-        Recipe(
-            model="semiemb", network="appnp", hidden=(32,), hops=0, input_dropout=0.2,
-            scaling="unit", smoothness=1.0, margin=3.0, learning_rate=0.02, patience=50,
-            check_every=5,
-        ),
-        Recipe(model="deepwalk", **_LINEAR, input_dropout=0.0, features="walks"),
-        Recipe(model="planetoid", **_PLANETOID, features="own+identity"),
-        Recipe(model="planetoid_inductive", **_PLANETOID),
-    )
-}  # fmt: skip
-
-# The baselines' papers choose these on validation labels. Without any, the first of each serves.
-_CHOICES: dict[str, dict[str, tuple[Any, ...]]] = {
-    "ica": {
-        "weight_decay": (1e-3, 1e-2, 1e-1),
-        "scaling": ("unit", "tfidf"),
-        "propagation": ("neighbour_mean", "unnormalized"),
-    },
-    "manireg": {"smoothness": (0.3, 0.03, 3.0)},
-    "semiemb": {"smoothness": (0.03, 0.3, 1.0)},
-    "deepwalk": {"weight_decay": (1e-3, 1e-2, 1e-4)},
-    "planetoid": {"weight_decay": (5e-3, 1e-2), "shrinkage": (0.3, 0.08)},
-    "planetoid_inductive": {"weight_decay": (5e-4, 5e-3)},
-}
+def _readouts(name: str, value: Any) -> str:
+    parts = value.split("+") if isinstance(value, str) else [value]
+    return "+".join(one_of(READOUTS)(name, part) for part in dict.fromkeys(parts))
 
 
-def preset(model: str) -> Recipe:
-    if not isinstance(model, str) or model.lower().replace("-", "_") not in PRESETS:
-        raise unknown("model", model, ["auto", *PRESETS])
-    return PRESETS[model.lower().replace("-", "_")]
+def _power_of_two(name: str, value: Any) -> int:
+    if (size := int(whole(1)(name, value))) & (size - 1):
+        raise InputError(f"`{name}` must be 1, 2, 4 or another power of two, not {value}.")
+    return size
 
 
 SETTINGS: dict[str, Check] = {
@@ -206,7 +177,23 @@ SETTINGS: dict[str, Check] = {
     "margin": amount,
     "context": amount,
     "shrinkage": amount,
-    "features": one_of(FEATURE_SETS),
+    "features": lambda name, value: value,  # each job has its own choices
+    "heads": whole(1),
+    "attention_dropout": rate,
+    "radius": amount,
+    "rate_decay": real("above 0, up to 1", lambda x: 0 < x <= 1, "cosine"),
+    "optimizer": one_of(OPTIMIZERS),
+    "batch_size": whole(1),
+    "readout": _readouts,
+    "dense": widths,
+    "field_size": whole(1),
+    "filter": one_of(FILTERS),
+    "pooling": one_of(("max", "mean", "min")),
+    "pool_size": _power_of_two,
+    "negatives": one_of(("sampled", "all")),
+    "masking": real("from 0 to 0.5", lambda x: 0 <= x <= 0.5),
+    "variational": flag,
+    "dimensions": whole(1),
     "scaling": one_of(SCALINGS),
     "correction": rate,
     "smoothing": share,

@@ -135,12 +135,14 @@ def sentence(metrics: dict[str, Any]) -> str:
     return f"{name} {value} (95% interval {low} to {high}) on {where}"
 
 
-def rivals(task: Task, metrics: dict[str, Any]) -> dict[str, float]:
+def rivals(metrics: dict[str, Any]) -> dict[str, float]:
     """Return the baselines' scores under the names that users see."""
     names = {
-        "constant": "Always the mean" if isinstance(task, Numbers) else "Always the majority",
+        "constant": "Always the mean" if "rmse" in metrics else "Always the majority",
         "features_alone": "Features alone",
         "graph_alone": "The graph alone",
+        "common_neighbours": "Common neighbours",
+        "popularity": "Popularity",
     }
     return {names[key]: value for key, value in metrics["baselines"].items()}
 
@@ -148,6 +150,9 @@ def rivals(task: Task, metrics: dict[str, Any]) -> dict[str, float]:
 def verdict(metrics: dict[str, Any]) -> str:
     """Say what the baselines show, where the interval is narrow enough for them to show it."""
     low, baselines = metrics["interval"][0], metrics["baselines"]
+    if "constant" not in baselines:
+        beats = low > max(baselines.values())
+        return "" if beats else "These edges do not show that the model beats a rule of thumb."
     if low <= baselines["constant"] and metrics.get("auc", 0) < _TELLING_AUC:
         return "These labels do not show that the model beats a constant guess."
     if "features_alone" not in baselines or "graph_alone" not in baselines:

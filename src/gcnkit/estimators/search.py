@@ -5,14 +5,14 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gcnkit.arrays import Array
 from gcnkit.estimators.blending import Blend, blend
-from gcnkit.estimators.costs import Cost, estimate, spreading_work
 from gcnkit.estimators.job import Job, Watch, run_all
-from gcnkit.estimators.problem import Problem
+from gcnkit.estimators.problem import Cost, Problem
 from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.splits import Split
 from gcnkit.memory import available_bytes, require_memory
@@ -22,6 +22,23 @@ _PROBE_SHARE = 0.25
 # A candidate is dropped when it trails the best by this many standard errors.
 _CLEARLY_WORSE = 2.0
 _SMALL_JOB_BYTES = 2e8
+
+
+class Effort(NamedTuple):
+    work: float
+    """The most that one search may cost."""
+    finalists: int
+    """How many networks train to the end, and how many members the result may have."""
+    extra_work: float
+    """What further runs of the winners may cost."""
+    most_runs: int
+
+
+EFFORTS = {
+    "low": Effort(work=6, finalists=2, extra_work=0, most_runs=1),
+    "normal": Effort(work=100, finalists=3, extra_work=16, most_runs=4),
+    "high": Effort(work=600, finalists=5, extra_work=80, most_runs=8),
+}
 
 
 @dataclass(frozen=True)
@@ -36,24 +53,21 @@ class Candidates:
         cls, problem: Problem, recipes: Sequence[Recipe], split: Split, budget: float
     ) -> Candidates:
         """Return the recipes that fit the budget, taken in order, and always one network."""
-        costs = {
-            base: estimate(problem, base, split) for base in {r.unspread: None for r in recipes}
-        }
+        costs = {base: problem.cost(base, split) for base in {r.unspread: None for r in recipes}}
         networks = [r for r in recipes if r.kind and not r.spreads_labels] or list(recipes)
         graph_networks = [recipe for recipe in networks if recipe.n_hops] or networks
         affordable = [r for r in graph_networks if costs[r.unspread].work <= budget]
         lead = min(affordable[:1] or graph_networks, key=lambda r: costs[r.unspread].work)
         require_memory(
             costs[lead.unspread].memory,
-            f"Fitting {lead.describe()} to {problem.graph.n_nodes:,} nodes and "
-            f"{problem.task.n_outputs:,} outputs",
+            f"Fitting {lead.describe()} to {problem.size} and {problem.task.n_outputs:,} outputs",
             "Use smaller `hidden` widths, fewer classes, or a larger machine.",
         )
         taken, spent = [lead], costs[lead.unspread].work
         for recipe in recipes:
             is_new = all(recipe.unspread != other.unspread for other in taken)
             cost = costs[recipe.unspread]
-            work = cost.work * is_new + spreading_work(problem, recipe)
+            work = cost.work * is_new + problem.spreading_work(recipe)
             # A candidate that adds next to nothing is welcome even once the budget is spent.
             fits = work <= max(budget - spent, spent / 20)
             if recipe != lead and fits and _fits_in_memory(cost.memory):
@@ -93,9 +107,11 @@ class Search:
         """Train every network, the weak ones for only a part of their epochs."""
         deadline = time.monotonic() + seconds
         networks = [recipe for recipe in self.jobs if recipe.kind]
-        if len(networks) > 1 and self.split.val is not None:
-            self.train(networks, deadline, _PROBE_SHARE)
-            self.dropped = set(networks) - self._finalists(networks, n_finalists)
+        # A run of fixed length shows its worth only at its end.
+        probed = [recipe for recipe in networks if recipe.early_stopping]
+        if len(probed) > 1 and self.split.val is not None:
+            self.train(probed, deadline, _PROBE_SHARE)
+            self.dropped = set(probed) - self._finalists(probed, n_finalists)
             for recipe in self.dropped:
                 self.jobs[recipe].finish()
         self.train(networks, deadline)

@@ -3,74 +3,63 @@
 Its "record" tensor holds UTF-8 JSON with everything that is not an array.
 """
 
+from __future__ import annotations
+
 import hashlib
 import json
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import safetensors
 import safetensors.numpy
-import torch
 
 from gcnkit.arrays import Array
 from gcnkit.errors import InputError
-from gcnkit.estimators.ensemble import Ensemble, KnownLabels, Member
-from gcnkit.estimators.recipes import Recipe
-from gcnkit.estimators.tasks import TASKS
 from gcnkit.features import Encoder
-from gcnkit.features.encoder import ids_record
 from gcnkit.files import PathLike, replacing
-from gcnkit.nn.networks import Network, Shape
 
-FORMAT, FORMAT_VERSION = "gcnkit model", 1
+# Version 2 added kinds of estimator, and settings whose defaults are what version 1 meant.
+FORMAT, FORMAT_VERSION = "gcnkit model", 2
 
 
-def write(path: PathLike, ensemble: Ensemble, encoder: Encoder, extras: dict[str, Any]) -> None:
-    """Save the model, with any JSON values in `extras`."""
-    arrays = {f"statistics/{name}": values for name, values in encoder.statistics.items()}
-    for m, member in enumerate(ensemble.members):
-        for n, network in enumerate(member.networks):
-            arrays |= {f"{m}/{n}/{name}": t.numpy() for name, t in network.state_dict().items()}
-    if (labels := ensemble.labels) is not None:
-        arrays |= {"labels/truth": labels.truth, "labels/fingerprints": labels.fingerprints}
-    record = {
-        "task": [ensemble.task.name, asdict(ensemble.task)],  # type: ignore[call-overload]
-        "encoder": encoder.to_record(),
-        "members": [
-            {
-                "recipe": asdict(member.recipe),
-                "networks": [[network.n_runs, network.shape] for network in member.networks],
-                "weight": member.weight,
-                "temperature": member.temperature,
-            }
-            for member in ensemble.members
-        ],
-        "temperature": ensemble.temperature,
-        "labelled": labels and ids_record(labels.ids),
-        "extras": extras,
-    }
-    arrays["record"] = np.frombuffer(json.dumps(record, default=_plain).encode(), np.uint8)
+class Contents(NamedTuple):
+    record: dict[str, Any]
+    arrays: dict[str, Array]
+
+    def below(self, prefix: str) -> dict[str, Array]:
+        return {n[len(prefix) :]: a for n, a in self.arrays.items() if n.startswith(prefix)}
+
+    def with_encoder(self, encoder: Encoder) -> Contents:
+        arrays = {f"statistics/{name}": values for name, values in encoder.statistics.items()}
+        return Contents(self.record | {"encoder": encoder.to_record()}, self.arrays | arrays)
+
+    def encoder(self) -> Encoder:
+        return Encoder.from_record(self.record["encoder"], self.below("statistics/"))
+
+
+def with_tuples(settings: dict[str, Any]) -> dict[str, Any]:
+    """Undo what JSON does to settings."""
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in settings.items()}
+
+
+def write(path: PathLike, contents: Contents) -> None:
+    text = json.dumps(contents.record, default=_plain)
+    arrays = contents.arrays | {"record": np.frombuffer(text.encode(), np.uint8)}
     arrays = {name: np.ascontiguousarray(values) for name, values in arrays.items()}
     header = {"format": FORMAT, "format_version": str(FORMAT_VERSION), "sha256": _digest(arrays)}
     with replacing(path) as scratch:
         scratch.write_bytes(safetensors.numpy.save(arrays, header))
 
 
-def read(path: PathLike) -> tuple[Ensemble, Encoder, dict[str, Any]]:
+@contextmanager
+def opened(path: PathLike) -> Iterator[Contents]:
+    """Yield a file's checked contents, and blame the file if the block cannot use them."""
     arrays = _checked_arrays(Path(path))
     try:
-        record = json.loads(arrays["record"].tobytes())
-        name, fields = record["task"]
-        members = [_member(entry, arrays, m) for m, entry in enumerate(record["members"])]
-        labels = record["labelled"] and KnownLabels(
-            pd.Index(record["labelled"]), arrays["labels/truth"], arrays["labels/fingerprints"]
-        )
-        ensemble = Ensemble(members, TASKS[name](**fields), record["temperature"], labels)
-        encoder = Encoder.from_record(record["encoder"], _below(arrays, "statistics/"))
-        return ensemble, encoder, record["extras"]
+        yield Contents(json.loads(arrays["record"].tobytes()), arrays)
     except (LookupError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{path} is damaged: its contents make no model ({error}).") from error
 
@@ -107,18 +96,3 @@ def _digest(arrays: dict[str, Array]) -> str:
 
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else list(value)
-
-
-def _below(arrays: dict[str, Array], prefix: str) -> dict[str, Array]:
-    return {name[len(prefix) :]: a for name, a in arrays.items() if name.startswith(prefix)}
-
-
-def _member(entry: dict[str, Any], arrays: dict[str, Array], m: int) -> Member:
-    recipe = Recipe(**entry["recipe"] | {"hidden": tuple(entry["recipe"]["hidden"])})
-    networks: list[Network] = []
-    for n, (n_runs, shape) in enumerate(entry["networks"]):
-        assert recipe.kind is not None
-        networks.append(recipe.kind(recipe, Shape(*shape), range(n_runs)))
-        state = {name: torch.tensor(a) for name, a in _below(arrays, f"{m}/{n}/").items()}
-        networks[-1].load_state_dict(state)
-    return Member(recipe, networks, entry["weight"], entry["temperature"])

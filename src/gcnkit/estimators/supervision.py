@@ -9,10 +9,9 @@ import numpy as np
 
 from gcnkit.arrays import Array
 from gcnkit.errors import InputError, count, some
-from gcnkit.estimators.labels import Labels, read_labels
+from gcnkit.estimators.labels import Labels, Subjects, read_labels
 from gcnkit.estimators.splits import Split
 from gcnkit.estimators.tasks import Task
-from gcnkit.graph import Graph
 from gcnkit.graph.ids import select
 from gcnkit.training.views import Labelled
 
@@ -25,31 +24,32 @@ class Supervision(NamedTuple):
     test: Labels | None
 
     @classmethod
-    def read(cls, graph: Graph, y: Any, train: Any, val: Any, test: Any) -> Supervision:
+    def read(cls, subjects: Subjects, y: Any, train: Any, val: Any, test: Any) -> Supervision:
+        ids, noun = subjects.ids, subjects.noun
         parts = {"train": train, "val": val, "test": test}
-        rows = {name: select(graph.ids, v, name) for name, v in parts.items() if v is not None}
+        rows = {name: select(ids, v, name) for name, v in parts.items() if v is not None}
         for (first, a), (second, b) in combinations(rows.items(), 2):
             if len(both := np.intersect1d(a, b)):
                 raise InputError(
-                    f"{first} and {second} share {count(len(both), 'node')}: "
-                    f"{some(graph.ids[both])}. Each node can be in only one of them."
+                    f"{first} and {second} share {count(len(both), noun)}: "
+                    f"{some(ids[both])}. Each {noun} can be in only one of them."
                 )
-        readable = np.full(graph.n_nodes, "train" not in rows)
+        readable = np.full(len(ids), "train" not in rows)
         for name, positions in rows.items():
             readable[positions] = name != "test"
-        labels = read_labels(graph, y, np.flatnonzero(readable) if rows else None)
+        labels = read_labels(subjects, y, np.flatnonzero(readable) if rows else None)
         is_val = np.isin(labels.nodes, rows["val"]) if "val" in rows else None
         if not len(labels.values) or (is_val is not None and is_val.all()):
             where = f" in column {some(labels.columns)}" if labels.columns else ""
             raise InputError(
-                f"There are no labels{where}{' among the training nodes' * bool(rows)}: every "
-                "value is blank. Label at least a few nodes."
+                f"There are no labels{where}{f' among the training {noun}s' * bool(rows)}: every "
+                f"value is blank. Label at least a few {noun}s."
             )
-        held = read_labels(graph, y, rows["test"]) if "test" in rows else None
+        held = read_labels(subjects, y, rows["test"]) if "test" in rows else None
         if is_val is not None and not is_val.any():
-            raise InputError("No node in val has a label.")
+            raise InputError(f"No {noun} in val has a label.")
         if held is not None and not len(held.values):
-            raise InputError("No node in test has a label.")
+            raise InputError(f"No {noun} in test has a label.")
         return cls(labels, is_val, held)
 
     def split(self, task: Task) -> Split:
@@ -59,9 +59,7 @@ class Supervision(NamedTuple):
             return Split(known, None, test)
         train = known.take(~self.is_val)
         if (train.truth == train.truth[0]).all():
-            raise InputError(
-                "All training nodes have one same label, which leaves nothing to learn."
-            )
+            raise InputError("All training labels are the same, which leaves nothing to learn.")
         return Split(train, known.take(self.is_val), test)
 
 

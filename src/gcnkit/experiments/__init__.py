@@ -1,4 +1,4 @@
-"""The experiments of Kipf & Welling (2017), each with our figures beside the published ones."""
+"""The experiments of the GCN and ChebNet papers, with our figures beside the published ones."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from gcnkit.checks import one_of, whole
-from gcnkit.experiments import depth, karate, tables, timing
+from gcnkit.errors import InputError, unknown
+from gcnkit.experiments import depth, karate, mnist, tables, timing
 from gcnkit.experiments.study import Record, Request, Study, carry_out
 from gcnkit.files import PathLike
 
@@ -18,6 +19,7 @@ EXPERIMENTS: dict[str, Callable[[Request], Study]] = {
     "depth": depth.study,
     "karate": karate.study,
     "timing": timing.study,
+    "mnist": mnist.study,
 }
 
 
@@ -28,13 +30,27 @@ def reproduce(
     quick: bool = False,
     runs: int | None = None,
     datasets: Sequence[str] = (),
+    models: Sequence[str] = (),
+    data: PathLike | None = None,
+    epochs: int | None = None,
     on_cell: Callable[[Record, float], None] = lambda *_: None,
+    progress: Callable[[float], None] | None = None,
 ) -> pd.DataFrame:
     """Run an experiment, write results.json and its figure into `out`, and return its cells.
 
     Cells that an earlier call finished in `out` are not run again. `on_cell` is told each record,
-    and the share of the cells that are done.
+    and the share of the cells that are done. `models` keeps the cells whose names have one of these
+    texts. For "mnist", `data` is a copy of the images, and `progress` follows each training.
     """
     make = EXPERIMENTS[one_of(EXPERIMENTS)("experiment", experiment)]
-    request = Request(quick, None if runs is None else whole(1)("runs", runs), datasets)
-    return carry_out(experiment, make(request), Path(out), on_cell)
+    if experiment != "mnist" and (data or epochs):
+        raise InputError("Only the experiment 'mnist' takes `data` and `epochs`.")
+    runs, epochs = (
+        None if n is None else whole(1)(name, n) for name, n in (("runs", runs), ("epochs", epochs))
+    )
+    request = Request(quick, runs, datasets, Path(out), data, epochs, progress)
+    study = make(request)
+    cells = [c for c in study.cells if any(m.lower() in c.model.lower() for m in models or [""])]
+    if not cells:
+        raise unknown("model", models[0], [cell.model for cell in study.cells])
+    return carry_out(experiment, study._replace(cells=cells), request, on_cell)

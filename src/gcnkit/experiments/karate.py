@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from gcnkit.estimators.recipes import preset
+from gcnkit.estimators.nodes.recipes import PRESETS
 from gcnkit.experiments.study import Cell, Record, Request, Study, summary
 from gcnkit.graph import Graph
 from gcnkit.nn.architecture import Architecture
@@ -16,6 +16,7 @@ from gcnkit.nn.layers import Initializer, Layer, Linear
 from gcnkit.nn.networks import GCN, Shape
 from gcnkit.sparse.workers import serial_libraries
 from gcnkit.spectral.rules import propagation
+from gcnkit.training.full_batch import FullBatch
 from gcnkit.training.loop import Trainer
 from gcnkit.training.objectives import CrossEntropy
 from gcnkit.training.views import Inputs, Labelled
@@ -43,7 +44,7 @@ def _club() -> Graph:
 
 def _snapshot(steps: int, runs: int) -> Record:
     """Score the plane: the share of the other 30 nodes whose nearest labelled one is their own."""
-    recipe = preset("gcn").changed(
+    recipe = PRESETS["gcn"].changed(
         hidden=(4, 4, 2), activation="tanh", dropout=0, input_dropout=0, weight_decay=0, epochs=300
     )
     inputs = Inputs([propagation(_club(), "renormalized")], np.eye(len(_CLASSES), dtype=np.float32))
@@ -52,7 +53,8 @@ def _snapshot(steps: int, runs: int) -> Record:
         Labelled(_LABELLED, _CLASSES[_LABELLED]),
     )
     with serial_libraries():
-        Trainer(network, recipe, CrossEntropy(), inputs, known, None, range(runs)).advance(steps)
+        course = FullBatch(network, recipe, CrossEntropy(), inputs, known, None, range(runs))
+        Trainer(network, recipe, course, range(runs)).advance(steps)
         places = inputs.view(network.n_hops).run(network, embed=True).detach().numpy()
     distances = np.linalg.norm(places[:, :, None] - places[:, None, _LABELLED], axis=3)
     right = np.delete(distances.argmin(2) == _CLASSES, _LABELLED, axis=1)

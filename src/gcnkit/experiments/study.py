@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from gcnkit import __version__, datasets
 from gcnkit.checks import one_of
 from gcnkit.errors import InputError
-from gcnkit.files import replacing
+from gcnkit.files import PathLike, replacing
 
 Record: TypeAlias = dict[str, Any]
 CITATIONS = ("citeseer", "cora", "pubmed")
@@ -25,6 +25,11 @@ class Request(NamedTuple):
     quick: bool
     runs: int | None
     datasets: Sequence[str]
+    out: Path
+    data: PathLike | None = None
+    epochs: int | None = None
+    progress: Callable[[float], None] | None = None
+    """Told how far a long cell has come."""
 
     def n_runs(self, full: int, quick: int) -> int:
         return self.runs or (quick if self.quick else full)
@@ -57,16 +62,17 @@ def summary(values: Any, unit: float = 100) -> Record:
 
 
 def carry_out(
-    name: str, study: Study, out: Path, on_cell: Callable[[Record, float], None]
+    name: str, study: Study, request: Request, on_cell: Callable[[Record, float], None]
 ) -> pd.DataFrame:
-    ledger, records = out / f"{name}-progress.json", []
+    out, records = request.out, []
+    ledger, size = out / f"{name}-progress.json", (request.quick, request.epochs)
     try:
         finished = dict(json.loads(ledger.read_bytes())) if ledger.exists() else {}
     except (ValueError, TypeError) as error:
         raise InputError(f"{ledger} is damaged. Delete it to start again.") from error
     _write(ledger, finished)  # an unwritable folder should fail before the work, not after it
     for dataset, model, published, runs, measure in study.cells:
-        if (key := f"{__version__}, {dataset}, {model}, {runs}") not in finished:
+        if (key := f"{__version__}, {dataset}, {model}, {runs}, {size}") not in finished:
             start = time.perf_counter()
             record = {"dataset": dataset, "model": model, "published": published, "runs": runs}
             finished[key] = record | measure(runs) | {"seconds": time.perf_counter() - start}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,11 +32,13 @@ from gcnkit.graph import Graph
 from gcnkit.graph.attributes import same_column
 from gcnkit.graph.ids import find
 from gcnkit.graph.nearest import nearest_neighbours
+from gcnkit.sparse.plan import Propagation
 from gcnkit.sparse.workers import parallel_map
 
 SCALINGS = ("auto", "unit", "tfidf", "presence", "standard", "row", "none")
 FEATURE_SETS = ("own", "own+structure", "structure", "identity", "own+identity", "walks")
 TARGET, IGNORED = "is the target", "is ignored"
+MOST_EDGE_FEATURES = 256
 _DENSE_WIDTH, _DENSE_SHARE = 64, 0.5
 
 
@@ -194,7 +196,7 @@ class Encoded:
         if features == "walks":
             return self._walks()
         if features.startswith("own+") and self.encoder.has_features:
-            return _side_by_side([self.matrix(part, scaling) for part in features.split("+")])
+            return side_by_side([self.matrix(part, scaling) for part in features.split("+")])
         real = self.graph if self.encoder.edge_columns else self.structure
         profile = structure.degree_profile(real, self._sizes(), directed=self.encoder.directed)
         profile = standardized(profile, *self._learned("structure", lambda: moments(profile)))
@@ -223,11 +225,10 @@ class Encoded:
         if not raw and self.encoder.matrix is not None and not self.encoder.matrix.is_bag:
             given = blocks[0]
             blocks[0] = standardized(given, *self._learned("matrix", lambda: moments(given)))
-        matrix = _side_by_side(blocks or [np.empty((self.graph.n_nodes, 0), np.float32)])
+        matrix = side_by_side(blocks or [np.empty((self.graph.n_nodes, 0), np.float32)])
         if self.encoder.edge_columns:
-            edge_blocks = _table_blocks(self.encoder.edge_columns, self._edge_table(), raw=raw)
-            edges = _side_by_side([block for block, _ in edge_blocks])
-            matrix = _side_by_side([sp.block_diag([sp.csr_array(matrix), edges], format="csr")])
+            edges = self._edge_matrix(raw=raw)
+            matrix = side_by_side([sp.block_diag([sp.csr_array(matrix), edges], format="csr")])
         return unit_rows(matrix, 1) if scaling == "row" else matrix
 
     def _blocks(self, *, raw: bool) -> list[tuple[Matrix, bool]]:
@@ -252,6 +253,38 @@ class Encoded:
                 "graph has none."
             )
         return [(encoding.encode(self.graph), encoding.is_bag)]
+
+    def _edge_matrix(self, *, raw: bool) -> Matrix:
+        blocks = _table_blocks(self.encoder.edge_columns, self._edge_table(), raw=raw)
+        return side_by_side([block for block, _ in blocks])
+
+    def with_edge_features(self, channels: Sequence[Propagation]) -> list[Propagation]:
+        sides = [(True, False), (False, True)] if len(channels) == 2 else [(True, True)]
+        return [
+            replace(channel, edge_features=self.entry_features(channel.links, *side))
+            for channel, side in zip(channels, sides, strict=True)
+        ]
+
+    def entry_features(self, links: sp.csr_array, senders: bool, receivers: bool) -> Array:
+        """Return the mean features of the listed edges behind each entry of `links`.
+
+        A row's entries are the node's `senders`, its `receivers`, or both.
+        """
+        features, edges, n_nodes = self._edge_matrix(raw=False), self.graph.edges, links.shape[0]
+        assert edges is not None
+        if features.shape[1] > MOST_EDGE_FEATURES:
+            raise InputError(
+                f"The edge attributes come to {features.shape[1]:,} features, and a model with "
+                f"messages for each takes {MOST_EDGE_FEATURES}. Leave out text and rare categories."
+            )
+        ends = [(edges.target, edges.source)] * senders + [(edges.source, edges.target)] * receivers
+        wanted = np.concatenate([row.astype(np.int64) * n_nodes + column for row, column in ends])
+        keys = np.arange(n_nodes).repeat(np.diff(links.indptr)) * n_nodes + links.indices
+        places = np.searchsorted(keys, wanted)
+        found = np.flatnonzero(np.append(keys, -1)[places] == wanted)
+        listed = np.tile(np.arange(n_listed := features.shape[0]), len(ends))[found]
+        listing = indicator(places[found], listed, (len(keys), n_listed))
+        return dense(unit_rows(listing, 1) @ features)
 
     def _edge_table(self) -> pd.DataFrame:
         if self.graph.edges is None:
@@ -305,7 +338,7 @@ def _table_blocks(
     return blocks
 
 
-def _side_by_side(blocks: list[Matrix]) -> Matrix:
+def side_by_side(blocks: list[Matrix]) -> Matrix:
     """Join blocks into one matrix, which is sparse unless it is narrow or mostly full."""
     width = sum(block.shape[1] for block in blocks)
     stored = sum(block.size for block in blocks)

@@ -16,7 +16,7 @@ from gcnkit.errors import InputError, count, shown, warn
 from gcnkit.graph import interop
 from gcnkit.graph.adjacency import build_adjacency, frozen, is_clean, require_size
 from gcnkit.graph.attributes import as_table, feature_matrix, is_table, take_rows, with_blank_rows
-from gcnkit.graph.edges import checked_weights, resolve_ends
+from gcnkit.graph.edges import checked_weights, only_sources, resolve_ends
 from gcnkit.graph.ids import as_series, find, node_ids
 from gcnkit.graph.summary import Summarised
 
@@ -46,6 +46,8 @@ class Graph(Summarised):
     nodes : DataFrame with a row per node, optional
         Named columns of any kind, beside a feature matrix. Labels may be among them.
     """
+
+    _sources: Array | None = None
 
     def __init__(
         self,
@@ -129,6 +131,7 @@ class Graph(Summarised):
         graph._assemble(
             links, ids, directed, table, features, feature_names, edges, repairs + merges
         )
+        graph._sources = only_sources(ends[0], ends[1], len(ids))
         return graph
 
     @classmethod
@@ -170,11 +173,11 @@ class Graph(Summarised):
         features: Matrix | None,
         feature_names: Sequence[str] | None,
         edges: EdgeTable | None,
-        repairs: list[str],
+        repairs: list[str] | None,
     ) -> None:
         if not len(ids):
             raise InputError("The graph has no nodes: there are no edges and no node rows.")
-        if not links.nnz:
+        if repairs is not None and not links.nnz:
             repairs.append(warn(NO_EDGES))
         if features is not None and not features.shape[1]:
             features = None
@@ -185,7 +188,7 @@ class Graph(Summarised):
             raise InputError(f"{count(len(feature_names), 'name')} do not fit the features.")
         self._adjacency, self._ids, self._directed = links, ids, bool(directed)
         self._table = pd.DataFrame(index=ids) if table is None else table.set_axis(ids)
-        self._features, self._edges, self._repairs = features, edges, tuple(repairs)
+        self._features, self._edges, self._repairs = features, edges, tuple(repairs or ())
         self._feature_names = None if feature_names is None else tuple(map(str, feature_names))
 
     @property
@@ -229,6 +232,14 @@ class Graph(Summarised):
     def edges(self) -> EdgeTable | None:
         """The edge attributes, if any were given."""
         return self._edges
+
+    @property
+    def sources(self) -> Array | None:
+        """A mask of the nodes that edges were listed from, if no edge was listed to one of them.
+
+        That is how a list of users and their items looks.
+        """
+        return self._sources
 
     @property
     def repairs(self) -> tuple[str, ...]:
@@ -279,11 +290,11 @@ class Graph(Summarised):
 
     @cached_property
     def _reversed(self) -> Graph:
-        return self._structure(self._adjacency.T.tocsr(), directed=True)
+        return self.from_clean(self._adjacency.T.tocsr(), directed=True)
 
     @cached_property
     def _undirected(self) -> Graph:
-        return self._structure(self._adjacency.maximum(self._adjacency.T), directed=False)
+        return self.from_clean(self._adjacency.maximum(self._adjacency.T), directed=False)
 
     @cached_property
     def _bipartite(self) -> Graph:
@@ -297,14 +308,27 @@ class Graph(Summarised):
             self.n_nodes + len(middle),
             directed=self._directed,
         )
-        return self._structure(links, directed=self._directed)
+        return self.from_clean(links, directed=self._directed)
 
-    @staticmethod
-    def _structure(links: sp.csr_array, *, directed: bool) -> Graph:
-        graph = Graph.__new__(Graph)
-        ids = pd.RangeIndex(links.shape[0])
-        graph._assemble(frozen(links), ids, directed, None, None, None, None, [])
+    @classmethod
+    def from_clean(
+        cls,
+        links: sp.csr_array,
+        *,
+        directed: bool = False,
+        ids: pd.Index | None = None,
+        nodes: pd.DataFrame | None = None,
+        features: Matrix | None = None,
+        feature_names: Sequence[str] | None = None,
+        edges: EdgeTable | None = None,
+    ) -> Graph:
+        """Put together parts that are known to follow every rule, without checking them."""
+        graph, ids = cls.__new__(cls), pd.RangeIndex(links.shape[0]) if ids is None else ids
+        graph._assemble(frozen(links), ids, directed, nodes, features, feature_names, edges, None)
         return graph
+
+    def __deepcopy__(self, _: object) -> Graph:
+        return self
 
     def _summary(self) -> tuple[str, dict[str, str], Sequence[str]]:
         return "Graph", self.facts(), self._repairs
@@ -321,6 +345,15 @@ class Graph(Summarised):
         if self._edges is not None:
             facts["edge attributes"] = _describe_columns(self._edges.attributes, "edge attribute")
         return facts
+
+
+def require_graph(graph: Any) -> Graph:
+    if not isinstance(graph, Graph):
+        raise InputError(
+            f"Expected a gcnkit Graph, not {type(graph).__name__}. Make one with read_graph, "
+            "Graph(adjacency), Graph.from_edges, Graph.from_networkx or Graph.from_pyg."
+        )
+    return graph
 
 
 def _describe_columns(table: pd.DataFrame, noun: str) -> str:

@@ -14,6 +14,8 @@ from gcnkit.graph.ids import as_index, as_series, blank_ids, find
 from gcnkit.graph.numbering import factorize, sorting_order
 from gcnkit.sparse.workers import parallel_map
 
+_GLANCE = 20_000
+
 
 class Ends(NamedTuple):
     """Edges as positions in `ids`, which starts with the node table's ids."""
@@ -116,6 +118,16 @@ def _near_twins(ids: pd.Index) -> list[str]:
     return [
         warn(f"Ids that differ only in letter case or form are different nodes: {some(twins)}.")
     ]
+
+
+def only_sources(source: Array, target: Array, n_nodes: int) -> Array | None:
+    """Return a mask of the sources, unless one of them is also a target."""
+    is_source = np.zeros(n_nodes, np.bool_)
+    for rows in (slice(_GLANCE), slice(None)):  # the first rows settle most graphs
+        is_source[source[rows]] = True
+        if not len(source) or is_source[target[rows]].any():
+            return None
+    return is_source
 
 
 def checked_weights(weight: pd.Series, describe_edge: Callable[[int], str]) -> Array:

@@ -98,8 +98,8 @@ def locate(known: pd.Index, wanted: Iterable[Any], what: str) -> Array:
     positions = find(known, ids)
     if (unknown := ids[positions < 0]).size:
         raise InputError(
-            f"{what} names {count(unknown.size, 'id')} that the graph does not have: "
-            f"{some(unknown)}. The graph's ids look like {some(known, 3)}."
+            f"{what} names {count(unknown.size, 'id')} that the data does not have: "
+            f"{some(unknown)}. Its ids look like {some(known, 3)}."
         )
     return positions
 
@@ -114,7 +114,7 @@ def select(known: pd.Index, nodes: Any, what: str) -> Array:
         return np.sort(locate(known, nodes.index, what)[mask])
     if len(mask) != len(known):
         raise InputError(
-            f"{what} is a mask of {len(mask):,} values, but the graph has {len(known):,} nodes."
+            f"{what} is a mask of {len(mask):,} values, but there are {len(known):,} ids."
         )
     return np.flatnonzero(mask)
 

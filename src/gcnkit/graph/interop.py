@@ -38,6 +38,40 @@ def networkx_parts(
     }
 
 
+def networkx_union(graphs: Sequence[Any]) -> tuple[dict[str, Any], list[int]]:
+    """Return the arguments of `Graph.from_edges` for many graphs as one, and their sizes.
+
+    Every edge attribute but "weight" is kept, and direction if all the graphs have it.
+    """
+    nodes, edges, ends = list[dict[str, Any]](), list[dict[str, Any]](), list[tuple[int, int]]()
+    for graph in graphs:
+        places = {node: place for place, node in enumerate(graph, start=len(nodes))}
+        nodes += (dict(_flattened(data)) for _, data in graph.nodes(data=True))
+        for source, target, data in graph.edges(data=True):
+            ends.append((places[source], places[target]))
+            edges.append(dict(_flattened(data)))
+    node_rows, edge_rows = (pd.DataFrame(r, dtype=object).convert_dtypes() for r in (nodes, edges))
+    source, target = np.array(ends, np.int64).reshape(-1, 2).T
+    parts = {
+        "source": source,
+        "target": target,
+        "weight": edge_rows.pop("weight").fillna(1) if "weight" in edge_rows else None,
+        "nodes": node_rows.rename_axis("id"),
+        "directed": all(graph.is_directed() for graph in graphs),
+        "edge_attributes": edge_rows if len(edge_rows.columns) else None,
+    }
+    return parts, list(map(len, graphs))
+
+
+def pyg_union(graphs: Sequence[Any]) -> tuple[dict[str, Any], list[int]]:
+    """Return what `networkx_union` does. Each graph's `y` is its label, and so is left out."""
+    from torch_geometric.data import Batch
+
+    sizes = [graph.num_nodes for graph in graphs]
+    parts = pyg_parts(Batch.from_data_list(list(graphs)))
+    return parts | {"nodes": parts["nodes"].iloc[:, :0]}, sizes
+
+
 def node_table(graph: Any) -> pd.DataFrame:
     """Return a NetworkX graph's node attributes, with a column for each place of a vector."""
     rows = [dict(_flattened(data)) for _, data in graph.nodes(data=True)]

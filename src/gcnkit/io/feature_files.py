@@ -51,8 +51,12 @@ def _are_vectors(rows: list[list[object]], cells: list[object]) -> bool:
     return any(isinstance(cell, float) for cell in cells) or repeating > len(rows) / 2
 
 
+def load_npy(path: Path) -> Any:
+    return np.load(io.BytesIO(read_bytes(path)), allow_pickle=False)
+
+
 def read_npy(path: Path, _: Options) -> Parts:
-    return _numbered(np.load(io.BytesIO(read_bytes(path)), allow_pickle=False))
+    return _numbered(load_npy(path))
 
 
 def read_npz_matrix(path: Path, _: Options) -> Parts:

@@ -15,6 +15,8 @@ TARGETS = (
 )  # fmt: skip
 WEIGHTS = ("weight", "weights", "edgeweight", "w", "strength")
 IDS = ("id", "nodeid", "node", "vertexid", "vertex", "key", "name", "nodename")
+USERS = ("user", "customer", "client", "member", "buyer", "viewer", "reader", "listener", "visitor")
+ITEMS = ("item", "product", "movie", "film", "book", "song", "track", "artist", "video", "article")
 _USUAL = {*SOURCES, *TARGETS, *WEIGHTS, *IDS, "label", "class"}
 
 

@@ -39,7 +39,12 @@ class Parts:
         if graph.edges is not None:
             source, target, weight, attributes = graph.edges
         else:
-            entries = (graph.adjacency if graph.directed else sp.triu(graph.adjacency)).tocoo()
+            links = graph.adjacency
+            if graph.sources is not None:
+                links = sp.diags_array(graph.sources, dtype=links.dtype) @ links
+            elif not graph.directed:
+                links = sp.triu(links)
+            entries = links.tocoo()
             source, target, attributes = entries.row, entries.col, None
             weight = entries.data if graph.weighted else None
         starts, ends = (Coded("id", codes, graph.ids) for codes in (source, target))

@@ -51,6 +51,7 @@ def read_graph(
     weight: Column | bool | None = None,
     edge_attributes: Sequence[Column] | Column = (),
     relation: Column | None = None,
+    bipartite: bool | None = None,
     header: bool | None = None,
     separator: str | None = None,
     decimal: str | None = None,
@@ -71,23 +72,22 @@ def read_graph(
         find them. `weight=False` leaves weights out.
     edge_attributes : edge columns that the model should learn from.
     relation : the column that makes each edge an (entity, relation, entity) triple.
+    bipartite : whether each end has ids of its own, so that user 1 is not item 1. Each id then
+        starts with its column's name. By default, columns named like those that share ids do.
     header, separator, decimal, encoding : how text is laid out, where the guess is wrong.
     onto : a graph that these nodes and edges are added to.
     """
     if edges is None and nodes is None and features is None:
         raise InputError("There is nothing to read: give edges, a node table, or both.")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
     if relation is not None:
         if edges is None or edge_attributes or directed or onto:
             raise InputError(
                 "Triples need a whole edge table, without direction or other attributes."
             )
         edge_attributes = str(relation)
-    is_one = isinstance(edge_attributes, str | int)
-    options = Options(
+    options = Options.checked(
         id=id, source=source, dest=dest, weight=weight, header=header, separator=separator,
-        edge_attributes=[edge_attributes] if is_one else edge_attributes,  # type: ignore[arg-type, list-item]
+        edge_attributes=edge_attributes, bipartite=bipartite,
         directed=onto.directed if onto else directed, decimal=decimal, encoding=encoding,
     )  # fmt: skip
     parts, only_labelled = _read_parts(edges, nodes, features, labels, options, onto)
@@ -120,7 +120,7 @@ def _read_parts(
         more = _read_as(file, FEATURE_FORMATS, options)
         if more is None:
             table = load(file, options, role)
-            with _blaming(file):
+            with blaming(file):
                 own = options if leads else replace(options, id=_if_named(options.id, table))
                 more = tabular.node_parts(table, own, edge_cells)
         _match_numbering(parts, more)
@@ -129,7 +129,7 @@ def _read_parts(
 
     if grid is not None:
         known = ([onto.ids] if onto else []) + ([] if parts.nodes is None else [parts.index])
-        with _blaming(edges):
+        with blaming(edges):
             links = tabular.edge_parts(grid, options, known[0].append(known[1:]) if known else None)
         parts = replace(
             links,
@@ -156,7 +156,7 @@ def _is_path(source: Any) -> bool:
     )
 
 
-def _blaming(source: Any) -> AbstractContextManager[None]:
+def blaming(source: Any) -> AbstractContextManager[None]:
     return reading(Path(source)) if _is_path(source) else nullcontext()
 
 

@@ -70,18 +70,18 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Name the file in any error, and turn a parser's own errors into `InputError`."""
+def reading(path: Path, member: str | None = None) -> Iterator[None]:
+    """Name the file or its `member` in any error, and turn a parser's errors into ours."""
     if not path.exists():
         raise InputError(f"There is no file {path}.")
-    if path.is_dir():
+    if path.is_dir() and member is None:
         raise InputError(f"{path} is a folder, not a file.")
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path.name}: {error}") from None
+        raise InputError(f"{member or path.name}: {error}") from None
     except (MemoryError, Warning):
         raise
     except Exception as error:  # parsers raise every kind of exception on a damaged file
-        kind = format_suffix(path).lstrip(".") or "text"
-        raise InputError(f"{path.name} cannot be read as {kind}: {error}") from error
+        kind = format_suffix(Path(member or path)).lstrip(".") or "text"
+        raise InputError(f"{member or path.name} cannot be read as {kind}: {error}") from error

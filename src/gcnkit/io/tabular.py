@@ -9,9 +9,10 @@ import pandas as pd
 from gcnkit.errors import InputError, count, some
 from gcnkit.graph.attributes import fold, same_column
 from gcnkit.graph.cells import NULL, is_number
-from gcnkit.graph.ids import find, node_ids
+from gcnkit.graph.edges import Coded
+from gcnkit.graph.ids import blank_ids, find, node_ids
 from gcnkit.io.delimited import Grid
-from gcnkit.io.names import IDS, SOURCES, TARGETS, WEIGHTS, find_usual, is_usual
+from gcnkit.io.names import IDS, ITEMS, SOURCES, TARGETS, USERS, WEIGHTS, find_usual, is_usual
 from gcnkit.io.options import Column, Options
 from gcnkit.io.parts import Parts
 from gcnkit.io.table import Table, find_column, heads_numbers, name_columns, occurs
@@ -24,7 +25,7 @@ _SAMPLE = 200
 def edge_parts(grid: Table | Grid, options: Options, known: pd.Index | None) -> Parts:
     """Return the edges of a table; `known` holds the node table's ids."""
     table = name_columns(grid, options, lambda first: _heads_edges(first, grid, options, known))
-    ends = _end_columns(table, options)
+    ends = end_columns(table, options)
     notes = list(table.notes)
     if (nulls := table.null_rows(ends)).any():
         notes.append(f"Dropped {count(nulls.sum(), 'edge')} with an end marked {NULL}.")
@@ -32,10 +33,14 @@ def edge_parts(grid: Table | Grid, options: Options, known: pd.Index | None) -> 
 
     attributes = [find_column(table.names, name, "edge column") for name in options.edge_attributes]
     others = [name for name in table.names if name not in (*ends, *attributes)]
-    weight = _weight_column(table, others, options.weight)
+    weight = weight_column(table, others, options.weight)
     if unused := [name for name in others if name != weight and not name.startswith("unnamed ")]:
         notes.append(f"Left out the edge {'columns' if unused[1:] else 'column'} {some(unused)}.")
     source, target = parallel_map(table.ids, ends)
+    if _have_own_ids(source, target, known) if options.bipartite is None else options.bipartite:
+        source, target = (end._replace(values=_prefixed(end)) for end in (source, target))
+        examples = some([*source.values[:1], *target.values[:1]])
+        notes.append(f"Each end has ids of its own, such as {examples}; see `bipartite`.")
     return Parts(
         source,
         target,
@@ -45,12 +50,26 @@ def edge_parts(grid: Table | Grid, options: Options, known: pd.Index | None) -> 
     )
 
 
+def _prefixed(end: Coded) -> pd.Index:
+    return (f"{end.name} " + end.values.astype(str)).where(~blank_ids(end.values))
+
+
+def _have_own_ids(source: Coded, target: Coded, known: pd.Index | None) -> bool:
+    """Users and items are each numbered from the start, unless one node table lists them all."""
+    names = [source.name, target.name]
+    if not (find_usual(names, USERS) and find_usual(names, ITEMS)):
+        return False
+    if known is not None:
+        return any((find(known, _prefixed(end)) >= 0).any() for end in (source, target))
+    return bool((find(source.values.unique(), target.values) >= 0).any())
+
+
 def node_parts(grid: Table | Grid, options: Options, edge_cells: list[Any]) -> Parts:
     """Return a node table indexed by id; `edge_cells` are the edge file's first columns."""
     table = name_columns(
         grid, options, lambda first: _heads_nodes(first, grid, options, edge_cells)
     )
-    name = _id_column(table, options.id, edge_cells)
+    name = id_column(table, options.id, edge_cells)
     _drop_total(table, name, edge_cells)
     _, codes, values = table.ids(name)
     ids = pd.Series(values).reindex(codes).rename(name) if (codes < 0).any() else values[codes]
@@ -93,7 +112,7 @@ def _heads_edges(first: list[str], grid: Any, options: Options, known: pd.Index 
     if (
         known is not None
         or any(map(is_usual, first))
-        or (find_usual(first, SOURCES) and find_usual(first, TARGETS))
+        or (find_usual(first, SOURCES + USERS) and find_usual(first, TARGETS + ITEMS))
         or (not has_digits(first[0]) and all(map(has_digits, below[0][:_SAMPLE].to_pylist())))
     ) and len(below[0]):
         return True
@@ -117,7 +136,7 @@ def _heads_nodes(first: list[str], grid: Any, options: Options, edge_cells: list
     return not any(repeats_below) and not all(map(is_number, first[1:] or [""]))
 
 
-def _end_columns(table: Table, options: Options) -> list[str]:
+def end_columns(table: Table, options: Options) -> list[str]:
     names = table.names
     if len(names) < 2:
         raise InputError(
@@ -148,7 +167,7 @@ def _end_columns(table: Table, options: Options) -> list[str]:
     return [source, target]
 
 
-def _weight_column(table: Table, others: list[str], wanted: Column | bool | None) -> str | None:
+def weight_column(table: Table, others: list[str], wanted: Column | bool | None) -> str | None:
     if wanted is False:
         return None
     if wanted is not None and wanted is not True:
@@ -160,7 +179,7 @@ def _weight_column(table: Table, others: list[str], wanted: Column | bool | None
     return "3" if any(is_number(cell.strip()) for cell in sample) else None
 
 
-def _id_column(table: Table, wanted: Column | None, edge_cells: list[Any]) -> str:
+def id_column(table: Table, wanted: Column | None, edge_cells: list[Any]) -> str:
     """Return the column asked for, or the likeliest of those that the edges seem to refer to."""
     if wanted is not None:
         return find_column(table.names, wanted, "node column")

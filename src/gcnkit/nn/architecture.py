@@ -21,3 +21,13 @@ class Architecture:
     inner_dropout: float | None = None
     input_dropout: float = 0.5
     node_dropout: float = 0.0
+    heads: int = 8
+    attention_dropout: float = 0.0
+    radius: float = 0.0
+    dimensions: int = 16
+    readout: str = "mean"
+    dense: tuple[int, ...] = ()
+    field_size: int = 10
+    filter: str = "chebyshev"
+    pooling: str = "max"
+    pool_size: int = 1

@@ -1,6 +1,7 @@
 """Layers whose weights have a leading axis of runs, so that several runs train side by side."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ class Initializer:
     """Draws each run's weights from its own seed, so that no run depends on the others."""
 
     def __init__(self, seeds: Sequence[int]) -> None:
+        self.seeds = seeds
         self._generators = [np.random.default_rng(seed) for seed in seeds]
 
     def glorot(self, n_in: int, n_out: int) -> nn.Parameter:
@@ -43,10 +45,13 @@ class Layer(nn.Module):
         self, n_in: int, n_out: int, init: Initializer, *, bias: bool, n_weights: int = 1
     ) -> None:
         super().__init__()
-        # A plain list as well: indexing a ParameterList costs more than a small product does.
-        self._weights = [init.glorot(n_in, n_out) for _ in range(n_weights)]
-        self.weights = nn.ParameterList(self._weights)
+        self.weights = nn.ParameterList(init.glorot(n_in, n_out) for _ in range(n_weights))
         self.bias = init.constant(n_out) if bias else None
+
+    @property
+    def _weights(self) -> list[Any]:
+        """A plain list: indexing a ParameterList costs more than a small product does."""
+        return list(self._modules["weights"]._parameters.values())  # type: ignore[union-attr]
 
     def forward(self, x: Rows, hops: Sequence[Hop] = ()) -> Tensor:
         out = self._product(x, hops)

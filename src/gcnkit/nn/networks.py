@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -35,6 +36,9 @@ class Shape(NamedTuple):
     n_directions: int = 1
     n_identities: int = 0
     """How many of the last features only say which node a row is, beside features of its own."""
+    n_edge_features: int = 0
+    sizes: Sequence[int] = ()
+    """The nodes at each level of a signal's graph, or the fields that PATCHY-SAN takes."""
 
 
 class Network(nn.Module):
@@ -64,6 +68,18 @@ class Network(nn.Module):
         """Tell whether a training step needs every node, so that it must not run on a slice."""
         return False
 
+    @classmethod
+    def uses_edge_features(cls, settings: Architecture) -> bool:
+        return False
+
+    @property
+    def device(self) -> torch.device:
+        return self.layers[0].weights[0].device  # type: ignore[no-any-return]
+
+    @property
+    def penalized_layers(self) -> Sequence[Layer]:
+        return self.layers
+
     @property
     def outer_layers(self) -> Sequence[Layer]:
         """Those that the main penalty applies to."""
@@ -89,6 +105,12 @@ class Network(nn.Module):
         if self.settings.activation == "relu":
             return Activations(relu_dropout_(out, mask))
         return Activations(dropout(ACTIVATIONS[self.settings.activation](out), mask))
+
+    def _stack(self, x: Rows, layers: Sequence[Layer], noise: Noise, embed: bool) -> Tensor:
+        """Run linear layers with activations between, or with `embed` all but the last."""
+        for layer in layers[:-1]:
+            x = self._activate(layer.forward(x), noise)
+        return x.tensor if embed and isinstance(x, Activations) else layers[-1].forward(x)
 
 
 def _apply(layer: Layer, x: Rows, hops: Iterator[Hop]) -> Tensor:
@@ -158,17 +180,16 @@ class SGC(Network):
 class APPNP(Network):
     """H = MLP(X), then Z ← (1 - α) Â Z + α H for each hop (Gasteiger et al. 2019).
 
-    With no hops it is the plain MLP.
+    With no hops it is the plain MLP. A `radius` gives each row of H that length (Ahn & Kim 2021).
     """
 
     def _build(self, shape: Shape, init: Initializer) -> list[Layer]:
         return [Linear(*widths, init, bias=self.settings.bias) for widths in self._widths(shape)]
 
     def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
-        out = self.layers[0].forward(x)
-        for layer in self.layers[1:]:
-            hidden = self._activate(out, noise)
-            out = hidden.tensor if embed and layer is self.layers[-1] else layer.forward(hidden)
+        out = self._stack(x, self.layers, noise, embed)
+        if self.settings.radius:
+            out = out * (self.settings.radius * (out.square().sum(2, True) + 1e-12).rsqrt())
         start = out = dropout(out, noise.mask(self.settings.node_dropout, whole_rows=True))
         alpha = self.settings.alpha
         for (operator,) in hops:
@@ -190,13 +211,11 @@ class GRAND(APPNP):
             share = 1 / terms
             out = propagate(operator, out, scale=1 - share, base=start, base_scale=share)
         out = out if first.bias is None else out + first.bias
-        for layer in self.layers[1:]:
-            hidden = self._activate(out, noise)
-            out = hidden.tensor if embed and layer is self.layers[-1] else layer.forward(hidden)
-        return out
+        later = self.layers[1:]
+        return self._stack(self._activate(out, noise), later, noise, embed) if later else out
 
 
-class _Blocks(Network):
+class Blocks(Network):
     """A network with one hop for each hidden width."""
 
     @classmethod
@@ -204,7 +223,7 @@ class _Blocks(Network):
         return len(settings.hidden)
 
 
-class GCNII(_Blocks):
+class GCNII(Blocks):
     """P = (1 - α) Â H + α H0, then H' = ReLU((1 - β) P + β P W) (Chen et al. 2020).
 
     At depth l, β = ln(identity_decay / l + 1). Every layer has the first one's width.
@@ -237,7 +256,7 @@ class GCNII(_Blocks):
         return hidden if embed else self.layers[-1].forward(Activations(hidden))
 
 
-class ResidualGCN(_Blocks):
+class ResidualGCN(Blocks):
     """H' = ReLU(Norm(Â H W + H W')), then a linear output (Luo, Shi & Wu 2024).
 
     W' is a separate path for a node's own state, which matters where neighbours' labels differ.
@@ -304,7 +323,7 @@ class Planetoid(Network):
 
     def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:
         table, own, of_embedding, *outputs = self.layers
-        n_features, _, _, n_identities = self.shape
+        n_features, n_identities = self.shape.n_features, self.shape.n_identities
         if n_identities:
             vectors = x.project(F.pad(table.weights[0], (0, 0, n_features - n_identities, 0)))
         else:
@@ -323,14 +342,3 @@ class Planetoid(Network):
             for layer, side in zip(outputs, sides, strict=True)
         )
         return first + second
-
-
-NETWORKS: dict[str, type[Network]] = {
-    "gcn": GCN,
-    "sgc": SGC,
-    "appnp": APPNP,
-    "grand": GRAND,
-    "gcnii": GCNII,
-    "residual_gcn": ResidualGCN,
-    "planetoid": Planetoid,
-}

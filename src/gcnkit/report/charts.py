@@ -16,7 +16,7 @@ _PALETTE = (
     "#2f6fb3", "#e08a1e", "#2e9e6b", "#cf4446", "#8762b8", "#8c5e45", "#d86fb0", "#55b7c9",
     "#a5a52a", "#33415c",
 )  # fmt: skip
-_MOST_POINTS_ON_A_CURVE = 300
+_MOST_POINTS_ON_A_CURVE, _MOST_WIDTH = 300, 256
 _LAYOUT_NEIGHBOURS, _LAYOUT_STEPS, _REPELLERS = 8, 200, 5
 
 
@@ -87,6 +87,10 @@ def layout(vectors: Array) -> Array:
     """
     centred = (vectors - vectors.mean(0)).astype(np.float32)
     centred /= centred.std() or 1
+    if centred.shape[1] > _MOST_WIDTH:
+        centred = centred @ np.random.default_rng(0).normal(
+            size=(centred.shape[1], _MOST_WIDTH)
+        ).astype("f4")
     directions = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :2]
     start = np.pad(centred @ directions, ((0, 0), (0, 2 - directions.shape[1])))
     generator, n_points = np.random.default_rng(0), len(vectors)

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from gcnkit.errors import count
-from gcnkit.estimators.labels import column_named, read_labels
-from gcnkit.estimators.portfolio import agreement
+from gcnkit.estimators.labels import Subjects, column_named, read_labels
+from gcnkit.estimators.nodes.portfolio import agreement
 from gcnkit.estimators.tasks import TASKS, Classes, LabelSets, Task, infer_task
 from gcnkit.features import Encoder
 from gcnkit.graph import Graph
@@ -35,8 +35,8 @@ class Inspection(Summarised):
 def inspect(graph: Graph, y: Any = None, *, ignore: Sequence[str] = ()) -> Inspection:
     """Return the graph's size, components and degrees, its labels, and each column's role."""
     facts, notes = structure_facts(graph), list(graph.repairs)
-    ignored = [column_named(graph, name) for name in ignore]
-    if y is None or not len((labels := read_labels(graph, y)).values):
+    ignored = [column_named(graph.nodes, name) for name in ignore]
+    if y is None or not len((labels := read_labels(Subjects(graph.nodes), y)).values):
         facts |= {} if y is None else {"labels": "none"}
         return Inspection(facts, None, Encoder.fit(graph, ignore=ignored).roles(), notes)
 
@@ -71,12 +71,12 @@ def structure_facts(graph: Graph) -> dict[str, str]:
     return facts
 
 
-def describe_task(task: Task) -> str:
+def describe_task(task: Task, noun: str = "node") -> str:
     if isinstance(task, Classes):
-        return f"one of {count(task.n_outputs, 'class')} for each node"
+        return f"one of {count(task.n_outputs, 'class')} for each {noun}"
     if isinstance(task, LabelSets):
-        return f"any of {count(task.n_outputs, 'label')} for each node"
-    return "a number for each node (regression)"
+        return f"any of {count(task.n_outputs, 'label')} for each {noun}"
+    return f"a number for each {noun} (regression)"
 
 
 def _neighbour_sentence(graph: Graph, task: Task, nodes: Any, ideal: Any) -> str:

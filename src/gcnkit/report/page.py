@@ -6,12 +6,17 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from gcnkit.estimators.node import NodeEstimator
+from gcnkit.arrays import Array
+from gcnkit.errors import count
+from gcnkit.estimators import LinkPredictor
+from gcnkit.estimators.base import Estimator
 from gcnkit.estimators.scoring import formatted, rivals, sentence, verdict
+from gcnkit.estimators.supervised import Supervised
 from gcnkit.estimators.tasks import Classes, LabelSets, Numbers
 from gcnkit.files import PathLike, replacing
-from gcnkit.graph import Graph
+from gcnkit.graph import Graph, Graphs
 from gcnkit.graph.ids import find
+from gcnkit.io.many_graphs import as_graphs
 from gcnkit.report import charts
 from gcnkit.report.inspection import describe_task, structure_facts
 
@@ -19,13 +24,16 @@ _MAP_POINTS, _LEGEND_CLASSES, _MATRIX_CLASSES, _ROWS = 2000, 20, 20, 15
 
 
 def write_report(
-    model: NodeEstimator, graph: Graph, path: PathLike, predictions: pd.DataFrame | None = None
+    model: Estimator, data: Any, path: PathLike, predictions: pd.DataFrame | None = None
 ) -> None:
-    """Write the report of a model on the graph that it was fitted to.
+    """Write the report of a model on the graph, graphs or signals that it was fitted to.
 
-    `predictions` spares computing `model.predict_table(graph)` again.
+    `predictions` spares computing `model.predict_table` or `model.recommend` again.
     """
-    table = model.predict_table(graph) if predictions is None else predictions
+    if isinstance(model, LinkPredictor):
+        parts = _of_links(model, data, predictions)
+    else:
+        parts = _of_labels(model, data, predictions)
     environment = Environment(
         loader=PackageLoader("gcnkit.report", "."),
         autoescape=True,
@@ -34,23 +42,65 @@ def write_report(
         lstrip_blocks=True,
     )
     page = environment.get_template("report.html").render(
-        target=model.metadata_.get("target") or "the labels",
+        dict.fromkeys(("confusion", "fit", "uncertain", "links")) | parts,
         model=model,
-        task=describe_task(model.task_),
-        score=_score(model, graph),
-        confusion=_confusion(model),
-        fit=_fit_chart(model),
+        score=_score(model),
         curves=charts.learning_curves(model.history_),
-        map=_map(model, graph, table),
-        uncertain=_least_certain(model, graph, table),
-        facts=structure_facts(graph),
-        notes=[*graph.repairs, *model.notes_],
-        roles=roles_by_kind(model.roles_),
+        roles=roles_by_kind(getattr(model, "roles_", {})),
         width=charts.WIDTH,
         height=charts.HEIGHT,
     )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
+
+
+def _of_labels(model: Any, data: Any, predictions: pd.DataFrame | None) -> dict[str, Any]:
+    data = as_graphs(data) if model.noun == "graph" else data
+    table = model.predict_table(data) if predictions is None else predictions
+    model.compare(data)
+    rows, degrees = _sample(len(table)), None
+    if isinstance(data, Graph):
+        facts, repairs = structure_facts(data), data.repairs
+        vectors, degrees = (
+            model.embed(data, data.ids[rows]),
+            np.diff(data.undirected.adjacency.indptr),
+        )
+    elif isinstance(data, Graphs):
+        facts, repairs, vectors = data.facts(), data.union.repairs, model.embed(data[rows])
+    else:
+        facts, repairs = structure_facts(model.graph), model.graph.repairs
+        facts["size"] = f"{count(len(table), 'signal')} on {facts['size']}"
+        vectors = model.embed(data)[rows]
+    is_named = isinstance(model.task_, Classes | LabelSets)
+    return {
+        "target": model.metadata_.get("target") or "the labels",
+        "noun": model.noun,
+        "evidence": "labels",
+        "task": describe_task(model.task_, model.noun),
+        "confusion": _confusion(model),
+        "fit": _fit_chart(model),
+        "map": _map(vectors, table.id.iloc[rows], table.prediction.iloc[rows], is_named=is_named),
+        "uncertain": _least_certain(model, table, degrees),
+        "facts": facts,
+        "notes": [*repairs, *model.notes_],
+    }
+
+
+def _of_links(model: LinkPredictor, graph: Graph, links: pd.DataFrame | None) -> dict[str, Any]:
+    links, rows = model.recommend(graph, 1) if links is None else links, _sample(graph.n_nodes)
+    best = links.nlargest(2 * _ROWS, "probability")
+    ends = pd.Series(map(frozenset, zip(best.source, best.target, strict=True)), best.index, object)
+    degrees = pd.Series(np.diff(graph.undirected.adjacency.indptr)[rows], name="degree")
+    return {
+        "target": "links",
+        "noun": "node",
+        "evidence": "edges",
+        "task": "which pairs of nodes will link",
+        "links": list(best[~ends.duplicated()].head(_ROWS).itertuples()),
+        "map": _map(model.embed(graph, graph.ids[rows]), graph.ids[rows], degrees, is_named=False),
+        "facts": structure_facts(graph),
+        "notes": [*graph.repairs, *model.notes_],
+    }
 
 
 def roles_by_kind(roles: dict[str, str], most: int = 12) -> dict[str, str]:
@@ -64,11 +114,10 @@ def roles_by_kind(roles: dict[str, str], most: int = 12) -> dict[str, str]:
     }
 
 
-def _score(model: NodeEstimator, graph: Graph) -> dict[str, Any] | None:
+def _score(model: Estimator) -> dict[str, Any] | None:
     if (metrics := model.metrics_) is None:
         return None
-    model.compare(graph)
-    scores = {"This model": metrics["score"]} | rivals(model.task_, metrics)
+    scores = {"This model": metrics["score"]} | rivals(metrics)
     return {
         "value": formatted(metrics["metric"], metrics["score"]),
         "sentence": sentence(metrics),
@@ -79,7 +128,7 @@ def _score(model: NodeEstimator, graph: Graph) -> dict[str, Any] | None:
     }
 
 
-def _confusion(model: NodeEstimator) -> dict[str, Any] | None:
+def _confusion(model: Supervised) -> dict[str, Any] | None:
     """Return the matrix of the commonest classes, and the commonest mistakes if it is cut."""
     task, held_out = model.task_, model.held_out_
     if not isinstance(task, Classes) or held_out is None:
@@ -103,7 +152,7 @@ def _confusion(model: NodeEstimator) -> dict[str, Any] | None:
     }
 
 
-def _fit_chart(model: NodeEstimator) -> dict[str, Any] | None:
+def _fit_chart(model: Supervised) -> dict[str, Any] | None:
     task, held_out = model.task_, model.held_out_
     if not isinstance(task, Numbers) or held_out is None:
         return None
@@ -117,13 +166,11 @@ def _sample(size: int) -> Any:
     return np.sort(np.random.default_rng(0).permutation(size)[:_MAP_POINTS])
 
 
-def _map(model: NodeEstimator, graph: Graph, table: pd.DataFrame) -> dict[str, Any]:
-    rows = _sample(graph.n_nodes)
-    places = charts.layout(model.embed(graph, graph.ids[rows]))
+def _map(vectors: Array, ids: Any, values: pd.Series, *, is_named: bool) -> dict[str, Any]:
+    places, meaning = charts.layout(vectors), values.name
     x = charts.Axis(places[:, 0].min(), places[:, 0].max(), 8, charts.WIDTH - 8)
     y = charts.Axis(places[:, 1].min(), places[:, 1].max(), 8, charts.WIDTH * 0.75 - 8)
-    values, task = table.prediction.iloc[rows], model.task_
-    if isinstance(task, Classes | LabelSets):
+    if is_named:
         ranked = values.value_counts().index
         colours = [charts.colour(rank) for rank in ranked.get_indexer(values)]
         legend = [(name, charts.colour(k)) for k, name in enumerate(ranked[:_LEGEND_CLASSES])]
@@ -131,17 +178,17 @@ def _map(model: NodeEstimator, graph: Graph, table: pd.DataFrame) -> dict[str, A
         colours = list(map(charts.shade, values.rank(pct=True)))
         legend = [(f"{values.quantile(q):,.4g}", charts.shade(q)) for q in np.linspace(0, 1, 5)]
         values = values.map("{:,.4g}".format)
-    columns = x.place(places[:, 0]), y.place(places[:, 1]), colours, graph.ids[rows], values
-    return {"points": list(zip(*columns, strict=True)), "legend": legend}
+    columns = x.place(places[:, 0]), y.place(places[:, 1]), colours, ids, values
+    return {"points": list(zip(*columns, strict=True)), "legend": legend, "meaning": meaning}
 
 
-def _least_certain(model: NodeEstimator, graph: Graph, table: pd.DataFrame) -> list[Any]:
-    """Return the unlabelled nodes whose labels would teach the most; ties go to the best linked."""
+def _least_certain(model: Supervised, table: pd.DataFrame, degrees: Array | None) -> list[Any]:
+    """Return the unlabelled whose labels would teach the most; ties go to the best linked."""
     if "confidence" not in table:
         return []
     table = table[["id", "prediction", "confidence"]].assign(
-        degree=np.diff(graph.undirected.adjacency.indptr), doubt=-table.confidence.round(3)
+        degree=0 if degrees is None else degrees, doubt=-table.confidence.round(3)
     )
     if model.labelled_ is not None:
-        table = table.drop(find(graph.ids, model.labelled_), errors="ignore")
+        table = table.drop(find(pd.Index(table.id), model.labelled_), errors="ignore")
     return list(table.nlargest(_ROWS, ["doubt", "degree"]).itertuples())

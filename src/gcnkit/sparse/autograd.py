@@ -1,30 +1,14 @@
-"""The kernels as differentiable functions of (runs, rows, width) tensors."""
+"""The kernels as differentiable functions of (runs, rows, width) tensors, on any device."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, cast
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from gcnkit.arrays import Array
-from gcnkit.sparse import kernels
-from gcnkit.sparse.dense import matmul, transposed_matmul
-from gcnkit.sparse.dropout import KEEP_ALL, Mask, apply_mask
+from gcnkit.sparse.backends import kernels_for
+from gcnkit.sparse.dropout import KEEP_ALL, Mask
 from gcnkit.sparse.operator import Operator
-from gcnkit.sparse.tape import launch, launch_rows
-
-
-def _array(tensor: Tensor) -> Array:
-    return tensor.contiguous().numpy()  # gradients are off inside an autograd function
-
-
-def _call(function: Any, *arguments: Any) -> Tensor:
-    """Run an autograd function, without its book-keeping when no gradient is wanted."""
-    if torch.is_grad_enabled():
-        return cast(Tensor, function.apply(*arguments))
-    return cast(Tensor, function.forward(_UNUSED_CONTEXT, *arguments))
 
 
 class _UnusedContext:
@@ -40,22 +24,29 @@ class _UnusedContext:
 _UNUSED_CONTEXT = _UnusedContext()
 
 
-class _Propagate(torch.autograd.Function):
+class Function(torch.autograd.Function):
+    @classmethod
+    def call(cls, *arguments: Any) -> Tensor:
+        """Run the function, without autograd's book-keeping when no gradient is wanted."""
+        if torch.is_grad_enabled():
+            return cast(Tensor, cls.apply(*arguments))  # type: ignore[no-untyped-call]
+        return cast(Tensor, cls.forward(_UNUSED_CONTEXT, *arguments))
+
+
+class _Propagate(Function):
     @staticmethod
     def forward(
         ctx: Any, x: Tensor, base: Tensor | None, terms: tuple[Operator, float, float]
     ) -> Tensor:
         ctx.terms = operator, scale, base_scale = terms
-        added = None if base is None else _array(base)
-        out = operator.apply(_array(x), scale=scale, base=added, base_scale=base_scale)
-        return torch.from_numpy(out)
+        return kernels_for(x).product(operator, x, None, scale, base, base_scale)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         operator, scale, base_scale = ctx.terms
         to_x = to_base = None
         if ctx.needs_input_grad[0]:
-            to_x = torch.from_numpy(operator.transposed.apply(_array(gradient), scale=scale))
+            to_x = propagate(operator.transposed, gradient, scale=scale)
         if ctx.needs_input_grad[1]:
             to_base = gradient if base_scale == 1 else gradient * base_scale
         return to_x, to_base, None
@@ -71,7 +62,7 @@ def propagate(
 ) -> Tensor:
     """Return scale · A x + base_scale · base, reading as many rows of `base` as A has."""
     base = None if base is None else prefix(base, operator.n_rows)
-    return _call(_Propagate, x, base, (operator, scale, base_scale))
+    return _Propagate.call(x, base, (operator, scale, base_scale))
 
 
 def prefix(x: Tensor, n_rows: int) -> Tensor:
@@ -79,22 +70,22 @@ def prefix(x: Tensor, n_rows: int) -> Tensor:
     return x if x.shape[1] == n_rows else x[:, :n_rows]
 
 
-class _LinearMap(torch.autograd.Function):
+class _LinearMap(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, maps: tuple[Callable[[Array], Array], ...]) -> Tensor:
+    def forward(ctx: Any, x: Tensor, maps: tuple[Callable[[Tensor], Tensor], ...]) -> Tensor:
         forward, ctx.adjoint = maps
-        return torch.from_numpy(forward(_array(x)))
+        return forward(x)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return torch.from_numpy(ctx.adjoint(_array(gradient))), None
+        return ctx.adjoint(gradient), None
 
 
 def linear_map(
-    x: Tensor, forward: Callable[[Array], Array], adjoint: Callable[[Array], Array]
+    x: Tensor, forward: Callable[[Tensor], Tensor], adjoint: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    """Return forward(x), for any linear function of arrays whose adjoint is known."""
-    return _call(_LinearMap, x, (forward, adjoint))
+    """Return forward(x), for any linear function whose adjoint is known."""
+    return _LinearMap.call(x, (forward, adjoint))
 
 
 def dropout(x: Tensor, mask: Mask) -> Tensor:
@@ -102,47 +93,46 @@ def dropout(x: Tensor, mask: Mask) -> Tensor:
     if not mask.threshold:
         return x
 
-    def drop(rows: Array) -> Array:
-        return apply_mask(rows, mask)
+    def drop(rows: Tensor) -> Tensor:
+        return kernels_for(rows).drop(rows, mask)
 
     return linear_map(x, drop, drop)
 
 
-class _Linear(torch.autograd.Function):
+class _Linear(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return torch.from_numpy(matmul(_array(x), _array(weight)))
+        return kernels_for(x).matmul(x, weight)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight = map(_array, ctx.saved_tensors)
-        slope = _array(gradient)
+        (x, weight), slope = ctx.saved_tensors, gradient.contiguous()
         to_x = to_weight = None
         if ctx.needs_input_grad[0]:
-            to_x = torch.from_numpy(matmul(slope, weight.swapaxes(1, 2)))
+            to_x = linear(slope, weight.mT)
         if ctx.needs_input_grad[1]:
-            to_weight = torch.from_numpy(transposed_matmul(x, slope))
+            is_traced = torch.is_grad_enabled()  # for a second derivative
+            to_weight = x.mT @ slope if is_traced else kernels_for(x).transposed_matmul(x, slope)
         return to_x, to_weight
 
 
 def linear(x: Tensor, weight: Tensor) -> Tensor:
     """Return x @ weight, where weight has shape (runs, width, new width)."""
-    return _call(_Linear, x, weight)
+    return _Linear.call(x, weight)
 
 
 def propagate_and_project(operator: Operator, x: Tensor, weight: Tensor) -> Tensor:
     """Return A x W. Only the weight's gradient needs A x to be kept."""
     if torch.is_grad_enabled():
         return linear(propagate(operator, x), weight)
-    return torch.from_numpy(operator.apply_and_project(_array(x), _array(weight)))
+    return kernels_for(x).product_and_matmul(operator, x, weight)
 
 
-class _ReluDropout(torch.autograd.Function):
+class _ReluDropout(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, mask: Mask) -> Tensor:
-        rows = _array(x)
-        apply_mask(rows, mask, gate=rows, out=rows)
+        kernels_for(x).drop(x, mask, x, in_place=True)
         ctx.mask = mask
         ctx.mark_dirty(x)
         ctx.save_for_backward(x)
@@ -151,34 +141,26 @@ class _ReluDropout(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         # The output is zero wherever either step struck, so nothing needs to be drawn again.
-        out, mask = _array(ctx.saved_tensors[0]), KEEP_ALL._replace(scale=ctx.mask.scale)
-        return torch.from_numpy(apply_mask(_array(gradient), mask, gate=out)), None
+        (out,), mask = ctx.saved_tensors, KEEP_ALL._replace(scale=ctx.mask.scale)
+        return kernels_for(out).drop(gradient, mask, out), None
 
 
 def relu_dropout_(x: Tensor, mask: Mask) -> Tensor:
     """Apply ReLU and then dropout in one pass, overwriting x."""
-    return _call(_ReluDropout, x.contiguous(), mask)
+    return _ReluDropout.call(x.contiguous(), mask)
 
 
-class _CrossEntropy(torch.autograd.Function):
+class _CrossEntropy(Function):
     @staticmethod
     def forward(ctx: Any, outputs: Tensor, truth: Tensor) -> Tensor:
-        rows = _array(outputs)
-        losses, means = np.empty(rows.shape[:2], rows.dtype), np.empty(len(rows), rows.dtype)
-        ctx.slopes = slopes = np.empty_like(rows)
-        call = partial(kernels.cross_entropy, rows, _array(truth), losses, slopes)
-        launch_rows(call, rows.shape[1], work=64 * rows.size)
-        shares = np.full(rows.shape[1], 1 / rows.shape[1], rows.dtype)
-        launch(partial(np.matmul, losses, shares, means))
-        return torch.from_numpy(means)
+        means, ctx.slopes = kernels_for(outputs).cross_entropy(outputs, truth)
+        return means
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        out = np.empty_like(ctx.slopes)
-        launch(partial(np.multiply, ctx.slopes, _array(gradient)[:, None, None], out))
-        return torch.from_numpy(out), None
+        return kernels_for(gradient).times_runs(ctx.slopes, gradient), None
 
 
 def cross_entropy(outputs: Tensor, truth: Tensor) -> Tensor:
     """Return each run's mean softmax loss. `truth` holds a valid class number for each row."""
-    return _call(_CrossEntropy, outputs, truth)
+    return _CrossEntropy.call(outputs, truth)

@@ -14,7 +14,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "rea
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the result on disk if there is somewhere to write it.
 
-    The disk cache notices edits to a kernel's own file only, so all that it calls stays there.
+    The disk cache notices edits to a kernel's own file only, so its callees stay there.
     """
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))

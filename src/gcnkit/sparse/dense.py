@@ -15,16 +15,23 @@ BLAS_SPEEDUP = 4
 def matmul(x: Array, weight: Array) -> Array:
     """Return x @ weight for each run."""
     out = aligned_empty((max(len(x), len(weight)), x.shape[1], weight.shape[2]), x.dtype)
-    launch_rows(
-        lambda start, stop: np.matmul(x[:, start:stop], weight, out=out[:, start:stop]),
-        x.shape[1],
-        out.size * x.shape[2] / BLAS_SPEEDUP,
-    )
+
+    def fill_rows(start: int, stop: int) -> None:
+        np.matmul(x[:, start:stop], weight, out=out[:, start:stop])
+
+    def fill_columns(start: int, stop: int) -> None:
+        np.matmul(x, weight[:, :, start:stop], out=out[:, :, start:stop])
+
+    # Every slice reads all of the other factor, so the longer side is the one to cut.
+    fill = fill_rows if out.shape[1] >= out.shape[2] else fill_columns
+    launch_rows(fill, max(out.shape[1:]), out.size * x.shape[2] / BLAS_SPEEDUP)
     return out
 
 
 def transposed_matmul(x: Array, y: Array) -> Array:
     """Return xᵀ @ y for each run."""
+    if x.shape[1] < max(x.shape[2], y.shape[2]):
+        return matmul(x.mT, y)
     out = np.empty((max(len(x), len(y)), x.shape[2], y.shape[2]), x.dtype)
     # Every slice yields a whole result, so each has to span more rows than that has.
     block = max(1, min(x.shape[2], y.shape[2]) // 16)

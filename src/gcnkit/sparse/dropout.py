@@ -5,61 +5,53 @@ No mask is stored, and a node is dropped alike in every plan that computes it.
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
+import torch
+from torch import Tensor
 
-from gcnkit.arrays import Array, aligned_empty
-from gcnkit.sparse import kernels
-from gcnkit.sparse.tape import launch, launch_rows
+from gcnkit.sparse.operator import Operator
+
+
+class Clock(NamedTuple):
+    """Each run's seed, and the step's number, in a tensor so that a recorded step sees it move."""
+
+    seeds: Tensor
+    step: Tensor
+
+    @classmethod
+    def start(cls, seeds: Sequence[int], device: torch.device | str = "cpu") -> Clock:
+        return cls(*(torch.tensor(x, dtype=torch.int64, device=device) for x in (seeds, [0])))
 
 
 class Mask(NamedTuple):
-    """One site's dropout in one step: a key per run, and the node behind each row."""
+    """One site's dropout in one step. `nodes` holds the 32-bit id behind each row."""
 
-    keys: Array
-    nodes: Array
+    clock: Clock
+    nodes: Tensor
+    site: int = 0
     threshold: int = 0
     scale: float = 1.0
     whole_rows: bool = False
 
 
-KEEP_ALL = Mask(np.zeros(1, np.uint32), np.empty(0, np.int32))
+KEEP_ALL = Mask(Clock.start([0]), torch.empty(0, dtype=torch.int32, device="cpu"))
 
 
 class Noise:
-    """Hands out the masks of one forward pass, numbering the sites in order of use.
+    """Hands out the masks of one forward pass, numbering the sites in order of use."""
 
-    `clock` holds the step's number, in an array so that a recorded step sees it advance.
-    """
+    def __init__(self, clock: Clock, nodes: Tensor, *, training: bool = True) -> None:
+        self._clock, self._nodes, self.training, self._site = clock, nodes, training, 0
 
-    def __init__(self, seeds: Array, clock: Array, nodes: Array, *, training: bool = True) -> None:
-        self._seeds, self._clock, self._nodes = seeds, clock, nodes
-        self.training, self._site = training, 0
-
-    def mask(self, rate: float, *, whole_rows: bool = False) -> Mask:
-        """Return the next site's mask."""
+    def mask(self, rate: float, *, whole_rows: bool = False, on: Operator | None = None) -> Mask:
+        """Return the next site's mask, for a row per node or per entry of the operator `on`."""
         if not self.training or not rate:
             return KEEP_ALL
         self._site += 1
-        keys = np.empty(len(self._seeds), np.uint32)
-        launch(partial(kernels.dropout_keys, self._seeds, self._clock, self._site, keys))
-        return Mask(keys, self._nodes, int(rate * 2**32), 1 / (1 - rate), whole_rows)
+        ids = self._nodes if on is None else on.entry_ids(self._nodes)
+        return Mask(self._clock, ids, self._site, int(rate * 2**32), 1 / (1 - rate), whole_rows)
 
 
-NO_NOISE = Noise(np.empty(0), np.empty(0), np.empty(0), training=False)
-
-
-def apply_mask(
-    x: Array, mask: Mask, *, gate: Array | None = None, out: Array | None = None
-) -> Array:
-    """Return x after dropout, and zero wherever `gate` is not positive."""
-    if out is None:
-        out = aligned_empty((max(len(x), len(mask.keys)), *x.shape[1:]), x.dtype)
-    arguments = (
-        x, x if gate is None else gate, out, gate is not None, mask.nodes, mask.keys,
-        0 if mask.whole_rows else kernels.COLUMN_STRIDE, mask.threshold, mask.scale,
-    )  # fmt: skip
-    launch_rows(partial(kernels.drop, *arguments), x.shape[1], 4 * out.size)
-    return out
+NO_NOISE = Noise(KEEP_ALL.clock, KEEP_ALL.nodes, training=False)

@@ -1,14 +1,11 @@
 """The CPU kernels of a training step: the sparse product, dropout, the loss and Adam.
 
 Dense arrays are C-contiguous and shaped (runs, rows, width); a leading 1 is shared by all runs.
-Each kernel handles rows `start` to `stop`, so that threads can divide one call. The inner loops
-are portable LLVM vectors, because Numba's own loops keep neither a row in registers nor short
-rows in vector form.
+Each kernel handles rows `start` to `stop`, so that threads can divide one call.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -17,126 +14,53 @@ from numba.core import cgutils
 
 from gcnkit.arrays import Array
 from gcnkit.sparse.compiler import intrinsic, kernel
+from gcnkit.sparse.vectors import I32, I64, LANES, Vectors, loop, unpack
 
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
-_LANES = 8
 _EDGES_AHEAD = 12
 _CACHED_FLOATS = 1 << 19
 COLUMN_STRIDE = 0x9E3779B9
 
-
-class _Vectors:
-    """Emits loads, stores and arithmetic on vectors of `lanes` floats."""
-
-    def __init__(self, builder: Any, scalar: Any, lanes: int) -> None:
-        self.builder, self.lanes = builder, lanes
-        self.type = ir.VectorType(scalar, lanes)
-        self.bytes = 4 if isinstance(scalar, ir.FloatType) else 8
-        self.zero = ir.Constant(self.type, None)
-        self.lane_numbers = ir.Constant(ir.VectorType(_I32, lanes), list(range(lanes)))
-
-    def splat(self, value: Any) -> Any:
-        empty = ir.Constant(ir.VectorType(value.type, self.lanes), ir.Undefined)
-        first = self.builder.insert_element(empty, value, _I32(0))
-        return self.builder.shuffle_vector(first, empty, ir.Constant(self.lane_numbers.type, None))
-
-    def first(self, count: Any) -> Any:
-        limit = self.splat(self.builder.trunc(count, _I32))
-        return self.builder.icmp_signed("<", self.lane_numbers, limit)
-
-    def load(self, data: Any, offset: Any, mask: Any = None) -> Any:
-        address = self._address(data, offset)
-        if mask is None:
-            return self.builder.load(address, align=self.bytes, typ=self.type)
-        return self._masked("load", self.type, address, _I32(self.bytes), mask, self.zero)
-
-    def store(self, value: Any, data: Any, offset: Any, mask: Any = None) -> None:
-        address = self._address(data, offset)
-        if mask is None:
-            self.builder.store(value, address, align=self.bytes)
-        else:
-            self._masked("store", ir.VoidType(), value, address, _I32(self.bytes), mask)
-
-    def times(self, factor: Any, vector: Any) -> Any:
-        return self.builder.fmul(self.splat(factor), vector, flags=["contract"])
-
-    def add_times(self, total: Any, factor: Any, vector: Any) -> Any:
-        return self.builder.fadd(total, self.times(factor, vector), flags=["contract"])
-
-    def prefetch(self, data: Any, offset: Any) -> None:
-        for lane in range(0, self.lanes, 64 // self.bytes):
-            address = self.builder.gep(data, [self.builder.add(offset, _I64(lane))])
-            address = self.builder.bitcast(address, cgutils.voidptr_t)
-            self._call("llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
-
-    def _address(self, data: Any, offset: Any) -> Any:
-        return self.builder.bitcast(self.builder.gep(data, [offset]), self.type.as_pointer())
-
-    def _masked(self, verb: str, result: Any, *arguments: Any) -> Any:
-        name = f"llvm.masked.{verb}.v{self.lanes}f{8 * self.bytes}.p0"
-        return self._call(name, result, *arguments)
-
-    def _call(self, name: str, result: Any, *arguments: Any) -> Any:
-        signature = ir.FunctionType(result, [argument.type for argument in arguments])
-        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
-        return self.builder.call(function, arguments)
-
-
-@contextmanager
-def _loop(builder: Any, start: Any, stop: Any, stride: int = 1) -> Iterator[Any]:
-    """Emit a loop that is never unrolled: each remainder loop costs a short row a misprediction."""
-    with cgutils.for_range_slice(builder, start, stop, _I64(stride)) as (index, _):
-        yield index
-        body = builder.block
-    module = builder.module
-    hint = ir.MDValue(module, [], name=str(len(module.metadata)))
-    hint.operands = hint, module.add_metadata(["llvm.loop.unroll.disable"])
-    body.terminator.set_metadata("llvm.loop", hint)
-
-
-def _unpack(context: Any, builder: Any, kind: Any, values: Any) -> list[Any]:
-    """Return a tuple's members, with each array replaced by the address of its data."""
-    return [
-        context.make_array(member)(context, builder, value).data
-        if isinstance(member, types.Array)
-        else value
-        for member, value in zip(kind, cgutils.unpack_tuple(builder, values), strict=True)
-    ]
+Draw: TypeAlias = tuple[Array, Array, int]
+"""Each run's seed, an array that holds the step's number, and the site's number."""
 
 
 @intrinsic
 def _product_tile(_: Any, lanes: Any, arrays: Any, row: Any, column: Any) -> Any:
-    """Sum `lanes` columns of one output row in registers. Lanes 0 means a row narrower than 8."""
+    """Sum `lanes` columns of one output row in registers. Lanes 0 means fewer than 8."""
     if not isinstance(lanes, types.IntegerLiteral):
         return None
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        indices, values, x, base, out, scale, base_scale, width, last_prefetch, out_end = _unpack(
+        indices, values, x, base, out, scale, base_scale, *sizes = unpack(
             context, builder, arrays, arguments[1]
         )
-        first_edge, end_edge, out_row = _unpack(context, builder, row, arguments[2])
-        vectors = _Vectors(builder, scale.type, lanes.literal_value or _LANES)
-        mask = None if lanes.literal_value else vectors.first(width)
+        width, n_heads, head_width, last_prefetch, out_end = sizes
+        first_edge, end_edge, out_row, head = unpack(context, builder, row, arguments[2])
+        vectors = Vectors(builder, scale.type, lanes.literal_value or LANES)
+        mask = None if lanes.literal_value else vectors.first(head_width)
 
         def source(edge: Any) -> Any:
-            node = builder.zext(builder.load(builder.gep(indices, [edge])), _I64)
+            node = builder.zext(builder.load(builder.gep(indices, [edge])), I64)
             return builder.add(builder.mul(node, width), arguments[3])
 
         def add_edge(edge: Any, into: Any, counts: Any = cgutils.true_bit) -> None:
-            value = builder.select(counts, builder.load(builder.gep(values, [edge])), scale.type(0))
+            place = builder.add(builder.mul(edge, n_heads), head)
+            value = builder.select(
+                counts, builder.load(builder.gep(values, [place])), scale.type(0)
+            )
             term = vectors.load(x, source(edge), mask)
             builder.store(vectors.add_times(builder.load(into), value, term), into)
 
         total, odd = (cgutils.alloca_once_value(builder, vectors.zero) for _ in range(2))
         with builder.if_else(builder.icmp_signed("<", end_edge, last_prefetch)) as (far, near):
-            with far, _loop(builder, first_edge, end_edge) as edge:
-                vectors.prefetch(x, source(builder.add(edge, _I64(_EDGES_AHEAD))))
+            with far, loop(builder, first_edge, end_edge) as edge:
+                vectors.prefetch(x, source(builder.add(edge, I64(_EDGES_AHEAD))))
                 add_edge(edge, total)
             # From the cache, one sum of a narrow tile would wait on its own last addition.
-            with near, _loop(builder, first_edge, end_edge, 1 + (vectors.lanes <= 32)) as edge:
+            with near, loop(builder, first_edge, end_edge, 1 + (vectors.lanes <= 32)) as edge:
                 add_edge(edge, total)
                 if vectors.lanes <= 32:
-                    following = builder.add(edge, _I64(1))
+                    following = builder.add(edge, I64(1))
                     exists = builder.icmp_signed("<", following, end_edge)
                     add_edge(builder.select(exists, following, edge), odd, exists)
         builder.store(builder.fadd(builder.load(total), builder.load(odd)), total)
@@ -147,7 +71,7 @@ def _product_tile(_: Any, lanes: Any, arrays: Any, row: Any, column: Any) -> Any
             term = vectors.load(base, offset, mask)
             builder.store(vectors.add_times(builder.load(total), base_scale, term), total)
         # A masked store is slow, and until the slice's end the next rows overwrite any excess.
-        has_room = builder.icmp_signed("<=", builder.add(offset, _I64(_LANES)), out_end)
+        has_room = builder.icmp_signed("<=", builder.add(offset, I64(LANES)), out_end)
         with builder.if_else(cgutils.true_bit if mask is None else has_room) as (plain, masked):
             with plain:
                 vectors.store(builder.load(total), out, offset)
@@ -163,13 +87,13 @@ def _without_zeros(
 ) -> tuple[Array, Array, Array]:
     """Return these rows' non-zero entries, with an indptr that starts at row `start`."""
     size = indptr[stop] - indptr[start] + 1
-    kept_indices, kept_values = np.empty(size, indices.dtype), np.empty(size, values.dtype)
+    kept_indices, kept_values = np.empty(size, indices.dtype), np.empty((size, 1), values.dtype)
     kept_indptr, kept = np.zeros(stop - start + 1, indptr.dtype), np.uint64(0)
     for i in range(start, stop):
         # Unsigned counters spare Numba's test for negative indices.
         for edge in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            value = values[edge]
-            kept_indices[kept], kept_values[kept] = indices[edge], value
+            value = values[edge, 0]
+            kept_indices[kept], kept_values[kept, 0] = indices[edge], value
             kept += np.uint64(value != 0)
         kept_indptr[i - start + 1] = kept
     return kept_indptr, kept_indices[:kept], kept_values[:kept]
@@ -180,8 +104,12 @@ def product(
     matrix: tuple[Array, Array, Array], x: Array, base: Array, out: Array,
     scale: float, base_scale: float, skip_zeros: bool, start: int, stop: int,
 ) -> None:  # fmt: skip
-    """Set out = scale · A x + base_scale · base, for a CSR matrix A with (runs, entries) values."""
-    width = x.shape[2]
+    """Set out = scale · A x + base_scale · base, for a CSR matrix A.
+
+    Its values are (runs, entries, heads), and each head weighs its own share of the columns.
+    """
+    width, n_heads = x.shape[2], matrix[2].shape[2]
+    size = width // n_heads
     for run in range(len(out)):
         indptr, indices, values = matrix[0][start:], matrix[1], matrix[2][run % len(matrix[2])]
         if skip_zeros:
@@ -190,28 +118,30 @@ def product(
         last_prefetch = len(indices) - _EDGES_AHEAD if x[0].size > _CACHED_FLOATS else 0
         arrays = (
             indices, values, x[run % len(x)], base[run % len(base)], out[run],
-            out.dtype.type(scale), out.dtype.type(base_scale), width, last_prefetch, stop * width,
+            out.dtype.type(scale), out.dtype.type(base_scale),
+            width, n_heads, size, last_prefetch, stop * width,
         )  # fmt: skip
         for i in range(start, stop):
-            row = (np.int64(indptr[i - start]), np.int64(indptr[i - start + 1]), i)
-            if width < 8:
-                _product_tile(0, arrays, row, 0)
-                continue
-            # A last tile that would overhang moves left, and writes some columns twice.
-            column = 0
-            while column < width:
-                if width - column > 48 and width >= 64:
-                    _product_tile(64, arrays, row, min(column, width - 64))
-                    column += 64
-                elif width - column > 16 and width >= 32:
-                    _product_tile(32, arrays, row, min(column, width - 32))
-                    column += 32
-                elif width - column > 8 and width >= 16:
-                    _product_tile(16, arrays, row, min(column, width - 16))
-                    column += 16
-                else:
-                    _product_tile(8, arrays, row, min(column, width - 8))
-                    column += 8
+            for head in range(n_heads):
+                row = (np.int64(indptr[i - start]), np.int64(indptr[i - start + 1]), i, head)
+                column, end = head * size, head * size + size
+                if size < 8:
+                    _product_tile(0, arrays, row, column)
+                    continue
+                # A last tile that would overhang moves left, and writes some columns twice.
+                while column < end:
+                    if end - column > 48 and size >= 64:
+                        _product_tile(64, arrays, row, min(column, end - 64))
+                        column += 64
+                    elif end - column > 16 and size >= 32:
+                        _product_tile(32, arrays, row, min(column, end - 32))
+                        column += 32
+                    elif end - column > 8 and size >= 16:
+                        _product_tile(16, arrays, row, min(column, end - 16))
+                        column += 16
+                    else:
+                        _product_tile(8, arrays, row, min(column, end - 8))
+                        column += 8
 
 
 def _emit_mix(builder: Any, bits: Any) -> Any:
@@ -239,17 +169,17 @@ def _drop_row(_: Any, arrays: Any, row: Any, counter: Any) -> Any:
     """Write one row of `drop`."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        x, gate, out, gated, key, stride, threshold, scale, width = _unpack(
+        x, gate, out, gated, key, stride, threshold, scale, width = unpack(
             context, builder, arrays, arguments[0]
         )
-        vectors = _Vectors(builder, scale.type, _LANES)
+        vectors = Vectors(builder, scale.type, LANES)
 
         def step(column: Any, mask: Any, hashed: bool) -> None:
             offset = builder.add(builder.mul(arguments[1], width), column)
             shut = builder.fcmp_ordered("<=", vectors.load(gate, offset, mask), vectors.zero)
             dropped = builder.and_(shut, vectors.splat(gated))
             if hashed:
-                first = vectors.splat(builder.trunc(column, _I32))
+                first = vectors.splat(builder.trunc(column, I32))
                 places = builder.mul(
                     builder.add(first, vectors.lane_numbers), vectors.splat(stride)
                 )
@@ -260,21 +190,26 @@ def _drop_row(_: Any, arrays: Any, row: Any, counter: Any) -> Any:
             kept = vectors.times(scale, vectors.load(x, offset, mask))
             vectors.store(builder.select(dropped, vectors.zero, kept), out, offset, mask)
 
-        whole = builder.and_(width, _I64(-_LANES))
-        with builder.if_else(builder.icmp_unsigned("!=", threshold, _I32(0))) as branches:
+        with builder.if_else(builder.icmp_unsigned("!=", threshold, I32(0))) as branches:
             for branch, hashed in zip(branches, (True, False), strict=True):
                 with branch:
-                    with _loop(builder, _I64(0), whole, _LANES) as column:
-                        step(column, None, hashed)
-                    with builder.if_then(builder.icmp_signed("<", whole, width)):
-                        step(whole, vectors.first(builder.sub(width, whole)), hashed)
+                    vectors.along(width, partial(step, hashed=hashed))
 
     return types.void(arrays, types.int64, types.uint32), emit
 
 
 @kernel
+def _key(draw: Draw, run: int) -> np.uint32:
+    """Return the 32 bits that stand for one run, step and place in the network."""
+    seeds, step, site = draw
+    seed = seeds[run % len(seeds)]
+    key = _mix(np.uint32(_mix(np.uint32(seed + COLUMN_STRIDE)) + (seed >> 32)))
+    return np.uint32(_mix(np.uint32(_mix(np.uint32(key + step[0])) + site)))
+
+
+@kernel
 def drop(
-    x: Array, gate: Array, out: Array, gated: bool, nodes: Array, keys: Array,
+    x: Array, gate: Array, out: Array, gated: bool, nodes: Array, draw: Draw,
     stride: int, threshold: int, scale: float, start: int, stop: int,
 ) -> None:  # fmt: skip
     """Set out = scale · x, but zero where dropout strikes or, if `gated`, where gate ≤ 0.
@@ -283,9 +218,8 @@ def drop(
     """
     for run in range(len(out)):
         arrays = (
-            x[run % len(x)], gate[run % len(gate)], out[run], gated,
-            np.uint32(keys[run % len(keys)]), np.uint32(stride), np.uint32(threshold),
-            out.dtype.type(scale), x.shape[2],
+            x[run % len(x)], gate[run % len(gate)], out[run], gated, _key(draw, run),
+            np.uint32(stride), np.uint32(threshold), out.dtype.type(scale), x.shape[2],
         )  # fmt: skip
         for i in range(start, stop):
             _drop_row(arrays, i, _mix(np.uint32(nodes[i] if threshold else 0)))
@@ -301,22 +235,14 @@ def entry_counters(nodes: Array, columns: Array) -> Array:
 
 
 @kernel
-def drop_entries(values: Array, counters: Array, keys: Array, threshold: int, out: Array) -> None:
+def drop_entries(values: Array, counters: Array, draw: Draw, threshold: int, out: Array) -> None:
     """Copy the values to each run's row of `out`, with zeros just where `drop` would strike."""
     limit = np.uint32(threshold)
-    for run in range(len(keys)):
-        key, kept = np.uint32(keys[run]), out[run]
+    for run in range(len(out)):
+        key, kept = _key(draw, run), out[run]
         for entry in range(len(values)):
             value = values[entry]
             kept[entry] = value if _mix(counters[entry] ^ key) >= limit else out.dtype.type(0)
-
-
-@kernel
-def dropout_keys(seeds: Array, clock: Array, site: int, keys: Array) -> None:
-    """Set one 32-bit key per run, for this step and this place in the network."""
-    for run, seed in enumerate(seeds):
-        key = _mix(np.uint32(_mix(np.uint32(seed + COLUMN_STRIDE)) + (seed >> 32)))
-        keys[run] = _mix(np.uint32(_mix(np.uint32(key + clock[0])) + site))
 
 
 @kernel
@@ -344,11 +270,11 @@ def cross_entropy(
 @kernel
 def adam(
     weights: Array, gradient: Array, mean: Array, square: Array,
-    rate: float, decay: float, clock: Array, start: int, stop: int,
+    rate: Array, decay: float, clock: Array, start: int, stop: int,
 ) -> None:  # fmt: skip
     """Take PyTorch's Adam step on flat float32 arrays, with `decay` added to the gradient."""
     single, step = np.float32, float(clock[0] + 1)
-    step_size, penalty = single(rate / (1 - 0.9**step)), single(decay)
+    step_size, penalty = single(rate[0] / (1 - 0.9**step)), single(decay)
     correction = single(1 / np.sqrt(1 - 0.999**step))
     # Unused weights decay towards denormal numbers, which many processors handle very slowly.
     tiny, zero = single(1e-15), single(0)

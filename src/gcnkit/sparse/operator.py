@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,6 +13,9 @@ from gcnkit.arrays import Array, aligned_empty
 from gcnkit.sparse import kernels
 from gcnkit.sparse.dense import BLAS_SPEEDUP
 from gcnkit.sparse.tape import launch_rows
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _BLOCK_FLOATS = 1 << 17
 
@@ -27,6 +31,10 @@ class Operator:
     symmetric: bool = False
     degrees: Array | None = None
     """The whole-graph degree behind each column, for a layer that does its own scaling."""
+    edge_features: Array | None = None
+    """A row for each entry, for a layer that computes its own values."""
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    """What kernels have worked out about this operator, and need at every step."""
 
     @classmethod
     def from_scipy(cls, matrix: sp.csr_array | sp.csc_array, n_columns: int) -> Operator:
@@ -35,6 +43,14 @@ class Operator:
             np.require(a, np.int32, ["C", "W"]) for a in (matrix.indptr, matrix.indices)
         )
         return cls(indptr, indices, np.require(matrix.data, requirements=["C", "W"]), n_columns)
+
+    @classmethod
+    def grouping(cls, groups: Array, weight: float = 1.0) -> Operator:
+        """Return the operator that adds each row, times `weight`, into the row of its group."""
+        sizes, members = np.bincount(groups), np.argsort(groups, kind="stable").astype(np.int32)
+        indptr, values = np.append(0, sizes.cumsum()), np.full(len(groups), weight, np.float32)
+        sums = (sizes * weight).astype(np.float32)
+        return cls(indptr.astype(np.int32), members, values, len(groups), degrees=sums)
 
     @property
     def n_rows(self) -> int:
@@ -53,6 +69,24 @@ class Operator:
     def _built_transpose(self) -> Operator:
         return Operator.from_scipy(self.to_scipy().tocsc(), self.n_rows)
 
+    @cached_property
+    def turned(self) -> tuple[Operator, Tensor]:
+        """The transpose's structure, and the entry of this one that each of its entries is."""
+        import torch
+
+        numbered = replace(self, values=np.arange(len(self.indices)))._built_transpose
+        return numbered, torch.from_numpy(numbered.values)
+
+    def entry_ids(self, nodes: Tensor) -> Tensor:
+        """Return an id for each entry that depends only on its two ends among the `nodes`."""
+        import torch
+
+        if "entry_ids" not in self.memo:
+            ids = nodes.numpy()
+            counters = kernels.entry_counters(ids[self.entry_rows], ids[self.indices])
+            self.memo["entry_ids"] = torch.from_numpy(counters.view(np.int32))
+        return self.memo["entry_ids"]  # type: ignore[no-any-return]
+
     def to_scipy(self) -> sp.csr_array:
         return sp.csr_array((self.values, self.indices, self.indptr), (self.n_rows, self.n_columns))
 
@@ -62,32 +96,38 @@ class Operator:
             return self
         end = self.indptr[n_rows]
         parts = self.indptr[: n_rows + 1], self.indices[:end], self.values[:end]
-        return Operator(*parts, n_columns, degrees=self.degrees)
+        features = None if self.edge_features is None else self.edge_features[:end]
+        return Operator(*parts, n_columns, False, self.degrees, features)
 
     def apply(
         self,
         x: Array,
-        *,
         values: Array | None = None,
         scale: float = 1.0,
         base: Array | None = None,
         base_scale: float = 1.0,
+        out: Array | None = None,
+        *,
+        thinned: bool = False,
     ) -> Array:
         """Return scale · A x + base_scale · base, for a contiguous x of (runs, n_columns, width).
 
-        `values`, of shape (runs, entries), replaces A's values. A leading 1 serves every run.
+        `values`, of shape (runs, entries, heads), replaces A's values; they are `thinned` if many
+        are zero. A leading 1 serves every run.
         """
-        # Given values are mostly ones that dropout has thinned, and wide rows repay skipping them.
-        skip_zeros = values is not None and x.shape[2] >= 32
+        skip_zeros = thinned and x.shape[2] >= 32  # only wide rows repay it
         if values is None:
-            values = self.values[None].astype(x.dtype, copy=False)
+            values = self.values[None, :, None].astype(x.dtype, copy=False)
+        elif values.shape[1] != len(self.indices) or x.shape[2] % values.shape[2]:
+            raise ValueError(f"Values of shape {values.shape} cannot weigh {x.shape}.")
         runs = max(len(x), len(values), 1 if base is None else len(base))
-        out = aligned_empty((runs, self.n_rows, x.shape[2]), x.dtype)
+        shape = runs, self.n_rows, x.shape[2]
+        out = aligned_empty(shape, x.dtype) if out is None else out
         if base is None:
             base, base_scale = out, 0.0
-        self._require_fit(x, base)
-        if base.shape[1:] != out.shape[1:]:
-            raise ValueError(f"A base of shape {base.shape} cannot be added to {out.shape}.")
+        self._require_fit(x, base, out)
+        if not base.shape[1:] == out.shape[1:] == shape[1:]:
+            raise ValueError(f"A base of shape {base.shape} cannot be added to {shape}.")
         matrix, scales = (self.indptr, self.indices, values), (float(scale), float(base_scale))
         launch_rows(
             partial(kernels.product, matrix, x, base, out, *scales, skip_zeros),
@@ -99,7 +139,7 @@ class Operator:
     def apply_and_project(self, x: Array, weight: Array) -> Array:
         """Return A x W in blocks of rows, so that A x never leaves the cache."""
         out = aligned_empty((max(len(x), len(weight)), self.n_rows, weight.shape[2]), x.dtype)
-        values = self.values[None].astype(x.dtype, copy=False)
+        values = self.values[None, :, None].astype(x.dtype, copy=False)
         block = max(64, _BLOCK_FLOATS // x.shape[2])
         self._require_fit(x)
 

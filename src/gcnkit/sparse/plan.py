@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from gcnkit.arrays import Array
+from gcnkit.arrays import Array, ranges
 from gcnkit.sparse.compiler import kernel
 from gcnkit.sparse.operator import Operator
 from gcnkit.sparse.workers import over_rows
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Hop: TypeAlias = tuple[Operator, ...]
 """The operators of one hop: one, or one for each direction of a directed graph."""
@@ -39,6 +42,8 @@ class Propagation:
     symmetric: bool
     dtype: DTypeLike = np.float32
     degrees: Array | None = None
+    edge_features: Array | None = None
+    """A row for each entry of `links`. A node's loop gets zeros."""
 
     @property
     def n_nodes(self) -> int:
@@ -54,17 +59,20 @@ class Propagation:
     def whole(self) -> Operator:
         return self.slice(np.arange(self.n_nodes, dtype=np.int32), _SAME_ORDER, self.n_nodes)
 
+    @cached_property
+    def _scales(self) -> tuple[Array, ...]:
+        return self.row_scale, self.column_scale.astype(self.dtype), self.diagonal
+
     def slice(self, nodes: Array, position: Array, n_rows: int) -> Operator:
         """Return the map from `nodes` to the first of them. Node j is at position[j]."""
         links, rows = self.links, nodes[:n_rows]
         indptr = np.zeros(len(rows) + 1, np.int32)
         np.cumsum(links.indptr[rows + 1] - links.indptr[rows] + 1, out=indptr[1:])
         indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.dtype)
-        scales = self.row_scale, self.column_scale.astype(self.dtype), self.diagonal
         over_rows(
             lambda start, stop: _fill_rows(
                 (links.indptr, links.indices, links.data),
-                scales,
+                self._scales,
                 (indptr, indices, values),
                 rows, position, start, stop,
             ),
@@ -73,7 +81,18 @@ class Propagation:
         )  # fmt: skip
         degrees = None if self.degrees is None else self.degrees[nodes].astype(self.dtype)
         symmetric = self.symmetric and n_rows == len(nodes)
-        return Operator(indptr, indices, values, len(nodes), symmetric, degrees)
+        features = self._features_of(rows, indptr)
+        return Operator(indptr, indices, values, len(nodes), symmetric, degrees, features)
+
+    def _features_of(self, rows: Array, indptr: Array) -> Array | None:
+        if self.edge_features is None:
+            return None
+        features = np.zeros((indptr[-1], self.edge_features.shape[1]), self.dtype)
+        is_edge = np.ones(len(features), np.bool_)
+        is_edge[indptr[:-1]] = False
+        starts = self.links.indptr
+        features[is_edge] = self.edge_features[ranges(starts[rows], starts[rows + 1])]
+        return features
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +103,13 @@ class Plan:
     sizes: tuple[int, ...]
     hops: tuple[Hop, ...]
     is_whole: bool = False
+
+    @cached_property
+    def ids(self) -> Tensor:
+        """The nodes, as dropout reads them."""
+        import torch
+
+        return torch.from_numpy(self.nodes)
 
     @classmethod
     def whole(cls, channels: Sequence[Propagation], n_hops: int) -> Plan:
@@ -98,14 +124,26 @@ class Plan:
         nodes, sizes = receptive_field(channels, n_hops, targets)
         if not n_hops:
             return cls(nodes, sizes, ())
-        position = np.empty(channels[0].n_nodes, np.int32)
-        position[nodes] = np.arange(len(nodes), dtype=np.int32)
+        position = _positions(nodes, channels[0].n_nodes)
         widest = [channel.slice(nodes, position, sizes[1]) for channel in channels]
         hops = tuple(
             tuple(operator.head(n_rows, n_columns) for operator in widest)
             for n_columns, n_rows in pairwise(sizes)
         )
         return cls(nodes, sizes, hops)
+
+    @classmethod
+    def closed(cls, channels: Sequence[Propagation], n_hops: int, nodes: Array) -> Plan:
+        """Return the plan of distinct `nodes` that have no neighbour outside them: whole graphs."""
+        position = _positions(nodes, channels[0].n_nodes)
+        hop = tuple(channel.slice(nodes, position, len(nodes)) for channel in channels if n_hops)
+        return cls(nodes, (len(nodes),) * (n_hops + 1), (hop,) * n_hops)
+
+
+def _positions(nodes: Array, n_nodes: int) -> Array:
+    position = np.empty(n_nodes, np.int32)
+    position[nodes] = np.arange(len(nodes), dtype=np.int32)
+    return position
 
 
 def receptive_field(

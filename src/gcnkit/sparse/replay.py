@@ -6,7 +6,7 @@ On a small graph, Python and autograd cost twice as much as the kernels that the
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -20,15 +20,16 @@ Result = TypeVar("Result")
 QUICK_SECONDS = 0.008
 
 
-class Replayed(Generic[Result]):
+class Replayed:
     """A function that always does the same work on the same arrays, whose contents may change.
 
     Its first calls run as usual, which fills caches. If they prove quick, the next is recorded.
     A replay gives the same bits, but in the same result object each time: copy what must last.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, device: torch.device) -> None:
         self._is_quick = False
+        self._result: object = None
         self._calls: list[Callable[[], object]] | None = None
 
     def __call__(self, function: Callable[[], Result]) -> Result:
@@ -36,7 +37,7 @@ class Replayed(Generic[Result]):
             with torch.no_grad():
                 for call in self._calls:
                     call()
-            return self._result
+            return cast(Result, self._result)
         if self._is_quick:
             return self._record(function)
         start = time.perf_counter()
@@ -48,11 +49,11 @@ class Replayed(Generic[Result]):
         recording.calls = calls = list[Callable[[], object]]()
         try:
             with _Recorder():  # type: ignore[no-untyped-call]
-                self._result: Result = function()
+                self._result = result = function()
         finally:
             recording.calls = None
         self._calls = calls
-        return self._result
+        return result
 
 
 class _Recorder(TorchDispatchMode):

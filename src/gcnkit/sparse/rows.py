@@ -7,21 +7,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
 
 from gcnkit.arrays import Array, Matrix
-from gcnkit.sparse import autograd, kernels
+from gcnkit.sparse import autograd
+from gcnkit.sparse.backends import kernels_for
 from gcnkit.sparse.dense import BLAS_SPEEDUP
 from gcnkit.sparse.dropout import KEEP_ALL, Mask
 from gcnkit.sparse.operator import Operator
 from gcnkit.sparse.plan import Plan
-from gcnkit.sparse.tape import launch
 
 
 class Rows(ABC):
@@ -44,7 +43,7 @@ def input_rows(features: Matrix, plan: Plan, *, reused: bool = False) -> Rows:
     """Return the whole graph's features as a plan's input; `reused` if it serves many steps."""
     if sp.issparse(features):
         rows = features if plan.is_whole else features[plan.nodes]
-        return SparseRows(Operator.from_scipy(rows, features.shape[1]), plan.nodes)
+        return SparseRows(Operator.from_scipy(rows, features.shape[1]))
     return DenseRows(features, plan, reused)
 
 
@@ -123,32 +122,18 @@ class SparseRows(Rows):
     """Sparse features, which stay sparse: X is itself an operator, applied to W."""
 
     matrix: Operator
-    nodes: Array
     mask: Mask = KEEP_ALL
-    _heads: dict[int, Operator] = field(default_factory=dict)
-    _counters: dict[Operator, Array] = field(default_factory=dict)
 
     def dropped(self, mask: Mask) -> Rows:
-        return replace(self, mask=mask) if mask.threshold else self
+        return SparseRows(self.matrix, mask) if mask.threshold else self
 
     def project(self, weight: Tensor, n_rows: int | None = None) -> Tensor:
-        matrix = self.matrix
-        if n_rows is not None:
-            matrix = self._heads.setdefault(n_rows, matrix.head(n_rows, matrix.n_columns))
-        return autograd.linear_map(
-            weight,
-            lambda x: self._apply(matrix, x, transposed=False),
-            lambda gradient: self._apply(matrix.transposed, gradient, transposed=True),
-        )
-
-    def _apply(self, matrix: Operator, x: Array, *, transposed: bool) -> Array:
-        mask = self.mask
+        matrix, mask = self.matrix, self.mask
+        if n_rows not in (None, matrix.n_rows):
+            matrix = matrix.memo.setdefault(n_rows, matrix.head(n_rows, matrix.n_columns))
         if not mask.threshold:
-            return matrix.apply(x)
-        if matrix not in self._counters:
-            rows, columns = (matrix.entry_rows, matrix.indices)[:: -1 if transposed else 1]
-            self._counters[matrix] = kernels.entry_counters(self.nodes[rows], columns)
-        values = np.empty((len(mask.keys), len(matrix.values)), x.dtype)
-        entries = matrix.values, self._counters[matrix]
-        launch(partial(kernels.drop_entries, *entries, mask.keys, mask.threshold, values))
-        return matrix.apply(x, values=values, scale=mask.scale)
+            return autograd.propagate(matrix, weight)
+        product = partial(kernels_for(weight).dropped_product, matrix, mask=mask)
+        return autograd.linear_map(
+            weight, partial(product, transposed=False), partial(product, transposed=True)
+        )

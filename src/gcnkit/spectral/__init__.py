@@ -1,6 +1,7 @@
 """Propagation rules, and the spectrum that they come from."""
 
 from gcnkit.spectral.clustering import spectral_clustering, spectral_embedding
+from gcnkit.spectral.coarsening import Coarsening, coarsen
 from gcnkit.spectral.filters import (
     chebyshev_coefficients,
     chebyshev_filter,
@@ -14,8 +15,10 @@ from gcnkit.spectral.rules import RULES
 
 __all__ = [
     "RULES",
+    "Coarsening",
     "chebyshev_coefficients",
     "chebyshev_filter",
+    "coarsen",
     "fourier_basis",
     "fourier_transform",
     "inverse_fourier_transform",

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+import torch
 from torch import Tensor
 
-from gcnkit.sparse.autograd import prefix, propagate
+from gcnkit.sparse.autograd import linear_map, prefix, propagate
+from gcnkit.sparse.backends import kernels_for
 from gcnkit.sparse.operator import Operator
 
 
@@ -21,3 +23,25 @@ def chebyshev_sum(hops: Sequence[Operator], term: Callable[[int, int | None], Te
             base = base - prefix(previous, operator.n_rows)
         previous, current = current, propagate(operator, current, scale=2 if k else 1, base=base)
     return current
+
+
+def chebyshev_terms(operator: Operator, x: Tensor, order: int) -> Tensor:
+    """Return T_0(A) x to T_order(A) x along a new first axis, for a square A.
+
+    Where a layer widens its input, these narrow terms cost less than `chebyshev_sum`'s wide ones.
+    """
+
+    def expand(start: Tensor) -> Tensor:
+        backend = kernels_for(start)
+        terms = backend.empty((order + 1, *start.shape), start)
+        terms[0] = start
+        for k in range(1, order + 1):
+            scale, base = (2, terms[k - 2]) if k > 1 else (1, None)
+            backend.product(operator, terms[k - 1], None, scale, base, -1, terms[k])
+        return terms
+
+    @torch.no_grad()
+    def gather(slopes: Tensor) -> Tensor:
+        return chebyshev_sum([operator.transposed] * order, lambda k, _: slopes[k])
+
+    return linear_map(x, expand, gather)

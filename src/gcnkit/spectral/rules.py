@@ -55,3 +55,9 @@ def propagation(graph: Graph, rule: str, tuning: Tuning = USUAL_TUNING) -> Propa
     if tuning.loop_weight == LEARNED:
         return replace(unnormalized(graph), degrees=graph.reversed.degrees)
     return RULES[rule].matrix(graph, tuning)
+
+
+def channels(graph: Graph, rule: str, tuning: Tuning, *, two_way: bool) -> list[Propagation]:
+    """Return a rule's matrix, or one from senders and one from receivers if `two_way`."""
+    sides = [graph, graph.reversed] if two_way else [graph.undirected]
+    return [propagation(side, rule, tuning) for side in sides]

@@ -18,19 +18,22 @@ class Consistency:
     With one, it is a running mean of the network's clean predictions, at a quarter of the cost.
     """
 
-    def __init__(self, objective: Objective, schedule: Schedule, shape: tuple[int, ...]) -> None:
+    def __init__(
+        self, objective: Objective, schedule: Schedule, shape: tuple[int, ...], device: torch.device
+    ) -> None:
         self._objective, self._schedule = objective, schedule
-        self._mean: Tensor | None = None
         # These change in place, because a recorded step goes on reading the same tensors.
-        self._aim = torch.zeros(shape, dtype=torch.float32)
+        self._mean, self._aim = torch.zeros((2, *shape), dtype=torch.float32, device=device)
         self._weight = self._aim.new_tensor(schedule.consistency * (schedule.samples > 1))
+        self.state = self._mean, self._aim, self._weight
 
     def observe(self, clean_outputs: Tensor, epoch: int) -> None:
         """Fold the latest outputs without dropout into the running mean."""
         if self._schedule.samples > 1:
             return
         latest = self._objective.activate(clean_outputs)
-        self._mean = latest.clone() if self._mean is None else latest.lerp(self._mean, _MEMORY)
+        is_first = epoch == self._schedule.check_every
+        self._mean.copy_(latest if is_first else latest.lerp(self._mean, _MEMORY))
         self._aim.copy_(self._objective.sharpen(self._mean, self._schedule.sharpening))
         self._weight.fill_(self._schedule.consistency * min(1, epoch / _RAMP_EPOCHS))
 
@@ -41,4 +44,4 @@ class Consistency:
             mean = torch.stack(predictions).detach().mean(0)
             aim = self._objective.sharpen(mean, self._schedule.sharpening)
         first, *others = ((prediction - aim).square().sum((1, 2)) for prediction in predictions)
-        return sum(others, first) * (self._weight / (len(samples) * aim.shape[1]))
+        return torch.mul(sum(others, first), self._weight / (len(samples) * aim.shape[1]))

@@ -1,6 +1,8 @@
 """The training loop, for every network, objective and plan."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,79 +12,56 @@ from torch import Tensor
 
 from gcnkit.arrays import Array
 from gcnkit.nn.networks import Network
-from gcnkit.sparse.dropout import Noise
+from gcnkit.sparse.dropout import Clock
 from gcnkit.sparse.replay import Replayed
-from gcnkit.training.adam import Adam
-from gcnkit.training.consistency import Consistency
-from gcnkit.training.neighbours import Context, Smoothness
-from gcnkit.training.objectives import Objective
+from gcnkit.training.checkpoints import Checkpoint, State
+from gcnkit.training.course import Course, Lesson
+from gcnkit.training.optimizers import Optimizer
 from gcnkit.training.schedule import Schedule
 from gcnkit.training.stopping import Keeper, Stopper
-from gcnkit.training.views import Inputs, Labelled
 
 
 class _Validation(NamedTuple):
-    clean: Tensor
-    outputs: Array
-    loss: Array
-    measure: Array
+    outputs: Tensor
+    loss: Tensor
+    measure: Tensor
 
 
 class Trainer:
     """Trains a network's runs side by side. Each has its own masks, stopping and kept weights.
 
     Training can be paused and continued, which lets a search drop weak candidates early.
-    `limits` gives each run its own number of epochs; `whole` forbids slicing.
+    `limits` gives each run its own number of epochs.
     """
 
     def __init__(
         self,
         network: Network,
         schedule: Schedule,
-        objective: Objective,
-        inputs: Inputs,
-        train: Labelled,
-        val: Labelled | None,
+        course: Course,
         seeds: Sequence[int],
-        *,
         limits: Sequence[int] | None = None,
-        whole: bool = False,
     ) -> None:
-        self.network, self._schedule, self._objective = network, schedule, objective
-        self._seeds, self._clock = np.array(seeds, np.int64), np.zeros(1, np.int64)
-        self._consistency = self._smoothness = self._context = None
-        if schedule.consistency:
-            shape = len(seeds), inputs.features.shape[0], network.shape.n_outputs
-            self._consistency = Consistency(objective, schedule, shape)
-        whole = whole or schedule.sees_all_nodes or network.couples_rows(network.settings)
-        self._train_view = inputs.view(network.n_hops, train.nodes, whole=whole, reused=True)
-        links = inputs.channels[0].links
-        if schedule.smoothness:
-            self._smoothness = Smoothness(links, schedule, seeds)
-        if schedule.context:
-            width = self._train_view.run(network, embed=True).shape[2]
-            self._context = Context(links, schedule, seeds, train, width)
-        self._optimizer = Adam(network, schedule, [self._context.vectors] if self._context else [])
-        self._train_truth = torch.from_numpy(train.truth)
-        self._val_view = None
-        if val is not None:
-            self._val_truth = torch.from_numpy(val.truth)
-            self._val_view = (
-                self._train_view.retargeted(val.nodes)
-                if whole
-                else inputs.view(network.n_hops, val.nodes, reused=True)
-            )
-        self._stepping, self._validating = Replayed[Array](), Replayed[_Validation]()
+        self.network, self._schedule, self._course = network, schedule, course
+        self._clock = Clock.start(seeds, network.device)
+        self._optimizer = Optimizer(network, schedule, course.parameters, self._clock.step)
+        self._replays = defaultdict[object, Replayed](partial(Replayed, network.device))
 
-        self.epoch = 0
+        self.epoch = self.steps_begun = 0
         limits = limits or [schedule.epochs] * len(seeds)
         self._stoppers = [Stopper(schedule, limit) for limit in limits]
         self._running = dict(enumerate(self._stoppers))
-        self._keeper = Keeper([tensor.numpy() for tensor in network.state_dict().values()])
+        self._weights = list(network.state_dict().values())
+        self._keeper = Keeper(self._weights)
         self._train_losses: list[list[float]] = []
-        self._val_losses: dict[int, list[float]] = {}
-        n_val = 0 if val is None else len(val.nodes)
-        self.val_outputs = np.zeros((len(seeds), n_val, network.shape.n_outputs), np.float32)
+        self._val_losses: list[list[float]] = []
+        n_val = 0 if course.val_truth is None else len(course.val_truth)
+        shape = len(seeds), n_val, course.n_outputs(network)
+        self._val_outputs = torch.zeros(shape, dtype=torch.float32, device=network.device)
+
+    @property
+    def n_steps(self) -> int:
+        return self._schedule.epochs * self._course.n_lessons
 
     @property
     def finished(self) -> bool:
@@ -92,20 +71,32 @@ class Trainer:
     def kept_epochs(self) -> list[int]:
         return [stopper.kept_epoch for stopper in self._stoppers]
 
-    def advance(self, until: int | None = None, tick: Callable[[], bool] = lambda: True) -> None:
-        """Train to the end, or to epoch `until`, calling `tick` before each epoch.
+    @property
+    def val_outputs(self) -> Array:
+        """Each run's outputs for the validation examples, at its kept weights."""
+        return self._val_outputs.numpy(force=True)
 
-        If that returns False, the epoch is the last.
+    def advance(
+        self,
+        until: int | None = None,
+        tick: Callable[[], bool] = lambda: True,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
+        """Train to the end, or to epoch `until`, calling `tick` before each step.
+
+        If that returns False, the step is the last.
         """
+        if checkpoint is not None and (state := checkpoint.read()) is not None:
+            self._restore(state)
         while self._running and (until is None or self.epoch < until):
-            if not tick():
-                self._end_at(self.epoch + 1)
-            self._clock[0] = self.epoch
-            self._train_losses.append(self._stepping(self._step).tolist())
+            self._train_losses.append(self._epoch(tick))
+            self._val_losses.append([np.nan] * len(self._stoppers))
             self.epoch += 1
             is_due = self.epoch % self._schedule.check_every == 0
             if is_due or any(stopper.limit == self.epoch for stopper in self._running.values()):
                 self._check(is_due)
+            if checkpoint is not None:
+                checkpoint.offer(self._state, is_last=self.finished or self.epoch == until)
 
     def finish(self) -> Network:
         """Return the network with each run's kept weights. Training cannot continue after this."""
@@ -113,14 +104,12 @@ class Trainer:
             self._end_at(self.epoch)
             self._check(is_due=False)
         self._keeper.restore()
+        self._replays.clear()
         return self.network
 
     def history(self) -> pd.DataFrame:
         """Return a row for each run and epoch. Epochs count from 0."""
-        train = np.array(self._train_losses).T
-        val = np.full_like(train, np.nan)
-        for done, losses in self._val_losses.items():
-            val[:, done - 1] = losses
+        train, val = np.array(self._train_losses).T, np.array(self._val_losses).T
         ends = np.array([stopper.last_epoch for stopper in self._stoppers])
         run, epoch = np.nonzero(np.arange(self.epoch) < ends[:, None])
         columns = {"train_loss": train[run, epoch], "val_loss": val[run, epoch]}
@@ -130,51 +119,81 @@ class Trainer:
         for stopper in self._running.values():
             stopper.limit = epoch
 
-    def _step(self) -> Array:
-        view = self._train_view
-        noise = Noise(self._seeds, self._clock, view.plan.nodes)
+    def _epoch(self, tick: Callable[[], bool]) -> list[float]:
+        """Take an epoch's steps, and return each run's mean loss."""
+        course, losses = self._course, []
+        if self._schedule.rate_decay != 1:
+            self._optimizer.rate.fill_(self._schedule.rate_at(self.epoch))
+        for number, lesson in enumerate(course.lessons(self.epoch), self.epoch * course.n_lessons):
+            self.steps_begun = number + 1
+            goes_on = tick()
+            self._clock.step.fill_(number)
+            step = partial(self._step, lesson)
+            losses.append((self._replays[lesson](step) if course.repeats else step()).tolist())
+            if not goes_on:
+                self._end_at(self.epoch + 1)
+                break
+        return [sum(run) / len(losses) for run in zip(*losses, strict=True)]
+
+    def _step(self, lesson: Lesson) -> Tensor:
         with torch.enable_grad():
-            samples = [view.run(self.network, noise) for _ in range(self._schedule.samples)]
-            losses = [self._objective.loss(view.pick(out), self._train_truth) for out in samples]
-            total = loss = losses[0] if len(losses) == 1 else torch.stack(losses).mean(0)
-            if self._consistency is not None:
-                total = loss + self._consistency.loss(samples)
-            if self._smoothness is not None:
-                total = total + self._smoothness.loss(samples[0])
-            if self._context is not None:
-                total = total + self._context.loss(view.run(self.network, embed=True))
-            self._optimizer.step(total, self._clock)
-        return loss.detach().numpy()
+            total, loss = lesson(self.network, self._clock)
+            gradients = self._optimizer.gradients(total)
+        self._optimizer.step(self._course.combine(gradients))
+        return loss.detach()
 
     @torch.no_grad()
     def _validate(self) -> _Validation:
-        assert self._val_view is not None
-        clean = self._val_view.run(self.network)
-        outputs = self._val_view.pick(clean)
-        measure = loss = self._objective.loss(outputs, self._val_truth)
+        objective, truth = self._course.objective, self._course.val_truth
+        assert truth is not None
+        outputs = self._course.validate(self.network)
+        measure = loss = objective.loss(outputs, truth)
         if self._schedule.stop_on == "error":
-            measure = self._objective.error(outputs, self._val_truth)
-        return _Validation(clean, outputs.numpy(), loss.numpy(), measure.numpy())
+            measure = objective.error(outputs, truth)
+        return _Validation(outputs, loss, measure)
 
     def _check(self, is_due: bool) -> None:
         """Validate, keep the weights of the runs that earned it, and stop those that are done."""
-        schedule, found = self._schedule, None
+        schedule, course, found = self._schedule, self._course, None
         measures: Sequence[float | None] = [None] * len(self._stoppers)
-        if self._val_view is not None:
-            found = self._validating(self._validate)
-            self._val_losses[self.epoch] = found.loss.tolist()
+        if course.val_truth is not None:
+            found = self._replays[None](self._validate) if course.repeats else self._validate()
+            self._val_losses[-1] = found.loss.tolist()
             if schedule.early_stopping:
                 penalty = self._optimizer.penalty() if schedule.stop_on == "trend" else 0
-                measures = (found.measure + penalty).tolist()
-        if self._consistency is not None and is_due:
-            with torch.no_grad():
-                clean = self._train_view.run(self.network) if found is None else found.clean
-                self._consistency.observe(clean, self.epoch)
+                measures = (found.measure.numpy(force=True) + penalty).tolist()
+        if is_due:
+            course.observe(self.network, self.epoch)
 
         for run, stopper in list(self._running.items()):
             if (is_due or stopper.limit == self.epoch) and stopper.judge(self.epoch, measures[run]):
                 self._keeper.keep(run)
                 if found is not None:
-                    self.val_outputs[run] = found.outputs[run]
+                    self._val_outputs[run] = found.outputs[run]
             if stopper.last_epoch:
                 del self._running[run]
+
+    def _tensors(self) -> list[Tensor]:
+        own = *self._weights, *self._keeper.copies, *self._optimizer.moments, self._val_outputs
+        return [*own, *self._course.parameters, *self._course.tensors]
+
+    def _state(self) -> State:
+        record = {
+            "losses": [self._train_losses, self._val_losses],
+            "stoppers": [stopper.state for stopper in self._stoppers],
+            "generators": [generator.bit_generator.state for generator in self._course.generators],
+        }
+        return State([tensor.numpy(force=True) for tensor in self._tensors()], record)
+
+    def _restore(self, state: State) -> None:
+        for tensor, array in zip(self._tensors(), state.arrays, strict=True):
+            tensor.detach().copy_(torch.tensor(array).view_as(tensor))
+        self._train_losses, self._val_losses = state.record["losses"]
+        self.epoch = len(self._train_losses)
+        for stopper, saved in zip(self._stoppers, state.record["stoppers"], strict=True):
+            vars(stopper).update(saved)
+        self._running = {run: s for run, s in enumerate(self._stoppers) if not s.last_epoch}
+        for generator, saved in zip(
+            self._course.generators, state.record["generators"], strict=True
+        ):
+            generator.bit_generator.state = saved

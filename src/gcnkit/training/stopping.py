@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from gcnkit.arrays import Array
 from gcnkit.training.schedule import Schedule
 
 
@@ -15,6 +16,10 @@ class Stopper:
         self.limit, self.kept_epoch, self.last_epoch = limit, 0, 0
         self._schedule, self._measures = schedule, list[float]()
         self._best = np.inf
+
+    @property
+    def state(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_schedule"}
 
     def judge(self, epoch: int, measure: float | None) -> bool:
         """Tell whether to keep the present weights, and set `last_epoch` if the run should stop."""
@@ -35,15 +40,16 @@ class Stopper:
 
 
 class Keeper:
-    """Copies of arrays whose first axis is the run, each run's as of its own moment."""
+    """Copies of tensors whose first axis is the run, each run's as of its own moment."""
 
-    def __init__(self, arrays: Sequence[Array]) -> None:
-        self._arrays, self._copies = arrays, [np.empty_like(array) for array in arrays]
+    def __init__(self, tensors: Sequence[Tensor]) -> None:
+        self._tensors, self.copies = tensors, [torch.empty_like(tensor) for tensor in tensors]
+        self._runs = list(zip(*map(zip, tensors, self.copies), strict=True))
 
     def keep(self, run: int) -> None:
-        for array, copy in zip(self._arrays, self._copies, strict=True):
-            copy[run] = array[run]
+        for tensor, copy in self._runs[run]:
+            copy.copy_(tensor)
 
     def restore(self) -> None:
-        for array, copy in zip(self._arrays, self._copies, strict=True):
-            array[:] = copy
+        for tensor, copy in zip(self._tensors, self.copies, strict=True):
+            tensor.copy_(copy)

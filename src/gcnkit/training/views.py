@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from gcnkit.arrays import Array, Matrix
-from gcnkit.nn.networks import Network
+from gcnkit.nn.networks import Network, Shape
+from gcnkit.sparse.backends import CPU
 from gcnkit.sparse.dropout import NO_NOISE, Noise
 from gcnkit.sparse.plan import Plan, Propagation
 from gcnkit.sparse.rows import Rows, input_rows
@@ -33,7 +34,7 @@ class View:
 
     plan: Plan
     rows: Rows
-    targets: Tensor | None
+    targets: Tensor | None = None
 
     def run(self, network: Network, noise: Noise = NO_NOISE, *, embed: bool = False) -> Tensor:
         """Return the outputs of all the plan's targets."""
@@ -53,6 +54,16 @@ class Inputs:
 
     channels: Sequence[Propagation]
     features: Matrix
+    device: torch.device = CPU
+
+    def shape(self, n_outputs: int) -> Shape:
+        edges = self.channels[0].edge_features
+        n_edge_features = 0 if edges is None else edges.shape[1]
+        return Shape(self.features.shape[1], n_outputs, len(self.channels), 0, n_edge_features)
+
+    def contents(self) -> list[Matrix]:
+        edges = [part for c in self.channels for part in (c.links, c.edge_features)]
+        return [self.features, *(part for part in edges if part is not None)]
 
     def view(
         self,
@@ -70,5 +81,5 @@ class Inputs:
             plan = Plan.whole(self.channels, n_hops)
         else:
             plan = Plan.sliced(self.channels, n_hops, targets)
-        view = View(plan, input_rows(self.features, plan, reused=reused), None)
+        view = View(plan, input_rows(self.features, plan, reused=reused))
         return view.retargeted(targets) if whole and targets is not None else view

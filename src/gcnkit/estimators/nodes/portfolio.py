@@ -1,31 +1,15 @@
 """The recipes that `model="auto"` tries, in the order that cheap statistics suggest."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gcnkit.estimators.problem import Problem
-from gcnkit.estimators.recipes import PRESETS, Recipe
+from gcnkit.estimators.nodes.prepared import Prepared
+from gcnkit.estimators.nodes.recipes import PRESETS
+from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.tasks import Classes
 from gcnkit.graph import Graph
 from gcnkit.training.views import Labelled
-
-
-class Effort(NamedTuple):
-    work: float
-    """The most that one search may cost."""
-    finalists: int
-    """How many networks train to the end, and how many members the result may have."""
-    extra_work: float
-    """What further runs of the winners may cost."""
-    most_runs: int
-
-
-EFFORTS = {
-    "low": Effort(work=6, finalists=2, extra_work=0, most_runs=1),
-    "normal": Effort(work=100, finalists=3, extra_work=16, most_runs=4),
-    "high": Effort(work=600, finalists=5, extra_work=80, most_runs=8),
-}
 
 _FEW_LABELS_PER_OUTPUT = 300
 _FEW_LABELS_SHARE = 0.3
@@ -45,7 +29,7 @@ def agreement(graph: Graph, nodes: Any, ideal: Any) -> tuple[float, int]:
     return shared / variance if variance > 1e-9 else float("nan"), among.nnz // 2
 
 
-def portfolio(problem: Problem, train: Labelled, effort: str) -> list[Recipe]:
+def portfolio(problem: Prepared, train: Labelled, effort: str) -> list[Recipe]:
     """Return candidates, the most promising first. Only the training labels are consulted."""
     task, encoder = problem.task, problem.encoder
     n_labels = len(train.nodes)
@@ -84,7 +68,7 @@ def _twice_as_far(recipe: Recipe) -> Recipe:
 class _Recipes:
     """The building blocks, sized to the problem."""
 
-    def __init__(self, problem: Problem, *, few: bool, n_labels: int) -> None:
+    def __init__(self, problem: Prepared, *, few: bool, n_labels: int) -> None:
         n_outputs, self.has_bags = problem.task.n_outputs, problem.encoder.has_bags
         self.has_features = problem.encoder.has_features
         narrow, wide = (int(np.clip(8 * -(-n_outputs // 8), least, 256)) for least in (32, 64))

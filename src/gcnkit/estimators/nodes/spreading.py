@@ -3,7 +3,7 @@
 import numpy as np
 
 from gcnkit.arrays import Array
-from gcnkit.estimators.problem import Problem
+from gcnkit.estimators.nodes.prepared import Prepared
 from gcnkit.estimators.recipes import Recipe
 from gcnkit.sparse.operator import Operator
 from gcnkit.training.views import Labelled
@@ -13,7 +13,7 @@ ROUNDS = 50
 _PRIOR_WEIGHT = 1e-12
 
 
-def spread(problem: Problem, start: Array, alpha: float, labelled: Array) -> Array:
+def spread(problem: Prepared, start: Array, alpha: float, labelled: Array) -> Array:
     """Iterate F ← α S F + (1 - α) start (Zhou et al. 2004).
 
     At α = 1, F ← D⁻¹ A F instead, with the labelled rows reset after each step (Zhu et al. 2003).
@@ -27,12 +27,12 @@ def spread(problem: Problem, start: Array, alpha: float, labelled: Array) -> Arr
     return np.asarray(state[0])
 
 
-def _operator(problem: Problem, alpha: float) -> Operator:
+def _operator(problem: Prepared, alpha: float) -> Operator:
     rule = "neighbour_mean" if alpha == 1 else "first_order_term"
     return problem.channels(rule, real=True)[0].whole
 
 
-def spread_labels(problem: Problem, recipe: Recipe, known: Labelled, base: Array | None) -> Array:
+def spread_labels(problem: Prepared, recipe: Recipe, known: Labelled, base: Array | None) -> Array:
     """Return predictions for all nodes, from the known labels and any `base` predictions.
 
     Correct & Smooth (Huang et al. 2021) spreads the base's errors, and then the result itself.
@@ -59,7 +59,7 @@ def spread_labels(problem: Problem, recipe: Recipe, known: Labelled, base: Array
     return task.bounded((sums[:, :-1] + _PRIOR_WEIGHT * fallback) / (sums[:, -1:] + _PRIOR_WEIGHT))
 
 
-def reach(problem: Problem, alpha: float, labelled: Array, node: int) -> Array:
+def reach(problem: Prepared, alpha: float, labelled: Array, node: int) -> Array:
     """Return the share that each labelled node has in what `spread` brings to one node."""
     operator = _operator(problem, alpha).transposed
     state = np.zeros((1, problem.graph.n_nodes, 1), np.float32)

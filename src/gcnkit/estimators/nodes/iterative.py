@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from gcnkit.arrays import Array, Matrix
 from gcnkit.errors import InputError
-from gcnkit.estimators.problem import Problem
+from gcnkit.estimators.nodes.prepared import Prepared
 from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.tasks import Classes
 from gcnkit.sparse.compiler import kernel
@@ -38,7 +38,7 @@ class Settled(NamedTuple):
         return np.asarray(softmax(self.features @ self.own + self.bias + heard, axis=1), np.float32)
 
 
-def settle(problem: Problem, recipe: Recipe, known: Labelled) -> Settled:
+def settle(problem: Prepared, recipe: Recipe, known: Labelled) -> Settled:
     """Label nodes by their features, then again and again by those and their neighbours' labels."""
     if not isinstance(task := problem.task, Classes):
         raise InputError("The model 'ica' predicts one class for each node, and nothing else.")

@@ -13,9 +13,9 @@ from torch import Tensor
 
 from gcnkit.arrays import Array
 from gcnkit.estimators.ensemble import Ensemble, Member
-from gcnkit.estimators.iterative import settle
-from gcnkit.estimators.problem import Problem
-from gcnkit.estimators.spreading import reach
+from gcnkit.estimators.nodes.iterative import settle
+from gcnkit.estimators.nodes.problem import NodeProblem
+from gcnkit.estimators.nodes.spreading import reach
 from gcnkit.estimators.tasks import Classes, Numbers
 from gcnkit.features.matrix import dense
 from gcnkit.graph.summary import Summarised
@@ -68,7 +68,7 @@ class _Traced(Rows):
         return product + probe
 
 
-def explain(ensemble: Ensemble, problem: Problem, node: int, top: int | None) -> Explanation:
+def explain(ensemble: Ensemble, problem: NodeProblem, node: int, top: int | None) -> Explanation:
     """Attribute the prediction to each feature of each node, as gradient times input."""
     task, ids = ensemble.task, problem.graph.ids
     predictions = ensemble.predict(problem, np.array([node]))
@@ -113,7 +113,7 @@ def _ranked(weights: Sequence[float], parts: Sequence[pd.Series], key: str) -> p
 
 
 def _through_network(
-    member: Member, problem: Problem, node: int, direction: Array
+    member: Member, problem: NodeProblem, node: int, direction: Array
 ) -> tuple[pd.Series, pd.Series]:
     """Return gradient times input, summed by node and summed by feature."""
     inputs = problem.inputs(member.recipe)
@@ -140,7 +140,7 @@ def _through_network(
 
 
 def _through_votes(
-    member: Member, problem: Problem, known: Labelled, node: int, direction: Array
+    member: Member, problem: NodeProblem, known: Labelled, node: int, direction: Array
 ) -> tuple[pd.Series, pd.Series]:
     """Return the terms of ICA's last regression, by node and by feature."""
     found = settle(problem, member.recipe, known)
@@ -154,7 +154,7 @@ def _through_votes(
     )
 
 
-def _owners(problem: Problem, nodes: Array, node: int) -> Array:
+def _owners(problem: NodeProblem, nodes: Array, node: int) -> Array:
     """Credit an edge that has become a node to the end of it that is not `node`."""
     edges, n_nodes = problem.graph.edges, problem.graph.n_nodes
     if edges is None or nodes.max() < n_nodes:

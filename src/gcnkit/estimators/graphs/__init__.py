@@ -1,0 +1,1 @@
+"""Predicting what each of many graphs is."""

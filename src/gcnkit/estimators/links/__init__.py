@@ -1,0 +1,1 @@
+"""Predicting which nodes will link."""

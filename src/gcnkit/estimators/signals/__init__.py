@@ -1,0 +1,1 @@
+"""Classifying many signals on one graph."""
