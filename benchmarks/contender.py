@@ -14,7 +14,7 @@ from measuring import peak_megabytes
 REPEAT_FOR_SECONDS, MOST_REPEATS = 5.0, 9
 
 
-def gcnkit_fit(work: workloads.Workload) -> float:
+def gcnkit_fit(work: workloads.Workload, device: str) -> float:
     import gcnkit as gk
 
     graph = gk.Graph(work.adjacency, work.features)
@@ -28,29 +28,35 @@ def gcnkit_fit(work: workloads.Workload) -> float:
         epochs=work.epochs,
         early_stopping=False,
         scaling="none",
-        device="cpu",
+        device=device,
     ).fit(graph, work.labels, train=work.train, val=work.val)
     return float((model.predict(graph) == work.labels)[work.test].mean())
 
 
-def fit(name: str, work: workloads.Workload) -> float:
+def fit(name: str, work: workloads.Workload, device: str) -> float:
     if name == "gcnkit":
-        return gcnkit_fit(work)
+        return gcnkit_fit(work, device)
     import peers
 
-    return peers.fit(name, work, "cpu")[0]
+    return peers.fit(name, work, device)[0]
 
 
-def main(name: str, path: str) -> None:
+def main(name: str, path: str, device: str) -> None:
     warnings.simplefilter("ignore")
     work = workloads.load(path)
-    fit(name, dataclasses.replace(work, epochs=1))
+    fit(name, dataclasses.replace(work, epochs=3 if device == "cuda" else 1), device)
     seconds = []
     while sum(seconds) < REPEAT_FOR_SECONDS and len(seconds) < MOST_REPEATS:
         start = time.perf_counter()
-        accuracy = fit(name, work)
+        accuracy = fit(name, work, device)
         seconds.append(time.perf_counter() - start)
-    print(json.dumps({"seconds": np.median(seconds), "mb": peak_megabytes(), "accuracy": accuracy}))
+    on_card = sys.modules["torch"].cuda.max_memory_allocated() / 2**20 if device == "cuda" else None
+    result = {
+        "seconds": np.median(seconds),
+        "mb": on_card or peak_megabytes(),
+        "accuracy": accuracy,
+    }
+    print(json.dumps(result))
 
 
 if __name__ == "__main__":

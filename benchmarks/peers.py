@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from itertools import pairwise
 
 import numpy as np
@@ -28,10 +30,11 @@ def renormalized(adjacency: sp.csr_matrix) -> sp.csr_matrix:
     return looped
 
 
-def pyg_stock(work: Workload, shapes: list[tuple[int, int]], device: str) -> Built:
+def pyg_stock(
+    work: Workload, shapes: list[tuple[int, int]], device: str, library: str = "torch_geometric"
+) -> Built:
     """PyTorch Geometric as its GCN example has it: an edge list and dense features."""
-    from torch_geometric.nn import GCNConv
-
+    GCNConv = import_module(f"{library}.nn").GCNConv
     edges = torch.from_numpy(np.vstack(work.adjacency.nonzero())).long().to(device)
     convs = [GCNConv(*shape, bias=False, cached=True).to(device) for shape in shapes]
     return convs, [lambda x, conv=conv: conv(x, edges) for conv in convs]
@@ -67,6 +70,7 @@ def dgl_tuned(work: Workload, shapes: list[tuple[int, int]], device: str) -> Bui
 
 PEERS = {
     "pyg-stock": pyg_stock,
+    "gcnkit-layer": partial(pyg_stock, library="gcnkit"),  # the same script, but for its import
     "pyg-tuned": pyg_tuned,
     "pyg-compiled": pyg_compiled,
     "dgl": dgl_tuned,

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+from dataclasses import replace
 
 import workloads
 from measuring import in_process
@@ -10,10 +11,12 @@ from measuring import in_process
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(workloads.WORKLOADS))
+    parser.add_argument("workloads", nargs="*", default=list(workloads.WORKLOADS)[:-1])
     parser.add_argument("--peers", nargs="*", default=["pyg-tuned", "pyg-sliced"])
     parser.add_argument("--dgl", metavar="PYTHON", help="also time DGL, with this interpreter")
     parser.add_argument("--seed", type=int, default=0, help="of the generated graphs")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--epochs", type=int, help="in place of each workload's own")
     args = parser.parse_args()
     pythons = dict.fromkeys(["gcnkit", *args.peers], sys.executable)
     pythons |= {"dgl": args.dgl} if args.dgl else {}
@@ -22,10 +25,15 @@ def main() -> None:
     print("|---|---|--:|--:|--:|--:|")
     for workload in args.workloads:
         with tempfile.TemporaryDirectory() as folder:
-            workloads.save(workloads.WORKLOADS[workload](args.seed), path := f"{folder}/work.npz")
+            work = workloads.WORKLOADS[workload](args.seed)
+            workloads.save(
+                replace(work, epochs=args.epochs or work.epochs), path := f"{folder}/work.npz"
+            )
             results = {}
             for name, python in pythons.items():
-                result = results[name] = in_process("contender.py", name, path, python=python)
+                result = results[name] = in_process(
+                    "contender.py", name, path, args.device, python=python
+                )
                 ratio = result["seconds"] / results["gcnkit"]["seconds"]
                 print(
                     f"| {workload} | {name} | {result['seconds']:.3f} | "

@@ -105,6 +105,10 @@ WORKLOADS = {
     "few-labels": lambda seed=0: communities(
         1_000_000, 5_000_000, 64, 16, 0.005, 0.002, (64,), 10, seed
     ),
+    # The size of ogbn-products, for a GPU only.
+    "gpu-large": lambda seed=0: communities(
+        2_449_029, 61_859_140, 100, 47, 0.08, 0.016, (256, 256), 20, seed
+    ),
 }
 
 

@@ -1,12 +1,37 @@
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import torch
 from graphs import planted
 
 from gcnkit.cli import main
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """A CUDA card, or else a stand-in that runs the Triton kernels in the interpreter."""
+    if not find_spec("triton"):
+        pytest.skip("Triton is not installed")
+    if torch.cuda.is_available():
+        yield torch.device("cuda", 0)
+        return
+    from stand_in import standing_in
+
+    with standing_in(monkeypatch) as device:
+        yield device
+
+
+@pytest.fixture(params=["cpu", *["cuda:0"] * torch.cuda.is_available()])
+def device(request):
+    """Each device that is present."""
+    return torch.device(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Refusing a job at once, rather than being killed halfway through it."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -19,8 +20,10 @@ def available_bytes() -> int:
     return free
 
 
-def require_memory(needed: float, job: str, advice: str) -> None:
-    if needed > _ALWAYS_FITS and needed > (free := available_bytes()):
+def require_memory(
+    needed: float, job: str, advice: str, available: Callable[[], int] = available_bytes
+) -> None:
+    if needed > _ALWAYS_FITS and needed > (free := available()):
         raise InputError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
             f"free. {advice}"

@@ -140,6 +140,7 @@ class Training:
     effort: Annotated[Literal["low", "normal", "high"], modelling("How far to search.")] = "normal"
     time: Annotated[float | None, modelling("A cap on training, in seconds.")] = None
     seed: Annotated[int, modelling("The same seed gives the same result.")] = 0
+    device: Annotated[str, modelling("auto, cpu, cuda, or a card such as cuda:1.")] = "auto"
     assignments: Annotated[
         list[str] | None,
         modelling("A setting such as hidden=64,64.", "--set", metavar="NAME=VALUE"),
@@ -150,7 +151,11 @@ class Training:
 
     def given(self) -> dict[str, Any]:
         """Return an estimator's arguments from the settings file, the pairs and the rest."""
-        given: dict[str, Any] = {"effort": self.effort, "random_state": self.seed}
+        given: dict[str, Any] = {
+            "effort": self.effort,
+            "random_state": self.seed,
+            "device": self.device,
+        }
         if self.settings is not None:
             try:
                 saved = json.loads(self.settings.read_bytes())

@@ -213,6 +213,7 @@ def reproduce(
     model: Annotated[list[str] | None, Option(help="Only rows with this in their name.")] = None,
     data: Annotated[Path | None, Option(help="For mnist: a copy of the images.")] = None,
     epochs: Annotated[int | None, Option(min=1, help="For mnist: in place of 20.")] = None,
+    device: Annotated[str, Option(help="For mnist: auto, cpu or cuda.")] = "auto",
 ) -> None:
     """Run an experiment of the papers, and print our figures beside the published ones."""
     from gcnkit.cli import reproducing
@@ -227,4 +228,5 @@ def reproduce(
         models=listed(model),
         data=data,
         epochs=epochs,
+        device=device,
     )

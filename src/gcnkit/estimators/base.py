@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from gcnkit.errors import some, warn
+from gcnkit.errors import InputError, some, warn
 from gcnkit.estimators import storage
 from gcnkit.estimators.settings import Settings
 from gcnkit.features import Encoder
@@ -17,6 +17,7 @@ from gcnkit.features.encoder import IGNORED, TARGET
 from gcnkit.features.leaks import COPY, ONLY_WHERE_LABELLED
 from gcnkit.files import PathLike
 from gcnkit.graph.summary import summary_html
+from gcnkit.sparse import devices
 
 _TABLES = ("history_", "search_")
 _VALUES = ("metrics_", "n_labels_", "notes_", "metadata_")
@@ -81,6 +82,10 @@ class Estimator(Settings, BaseEstimator):  # type: ignore[misc]
     def restored(cls, contents: storage.Contents) -> Self:
         extras = contents.record["extras"]
         model = cls(**storage.with_tuples(extras["params"]))
+        try:
+            devices.resolve(model.device)
+        except InputError:  # it was fitted on a GPU that this machine lacks
+            model.device = "auto"
         for name in _TABLES:
             setattr(model, name, pd.DataFrame(extras["tables"][name]))
         for name in _VALUES:

@@ -12,7 +12,7 @@ from gcnkit.estimators.procedure import Procedure
 from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.scoring import HeldOut, score
 from gcnkit.estimators.splits import Split
-from gcnkit.sparse.workers import parallel_map
+from gcnkit.sparse.devices import map_on
 
 
 def baseline_scores(problem: Problem, held_out: HeldOut, seed: int) -> dict[str, float]:
@@ -27,6 +27,6 @@ def baseline_scores(problem: Problem, held_out: HeldOut, seed: int) -> dict[str,
     scores = {}
     with Watch() as watch:
         for name, model in problem.rivals().items():
-            decisions = parallel_map(partial(decide, model), held_out.splits)
+            decisions = map_on(problem.device, partial(decide, model), held_out.splits)
             scores[name] = score(problem.task, np.concatenate(decisions), held_out.truth)
     return scores

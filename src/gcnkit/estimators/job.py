@@ -105,7 +105,7 @@ class Job:
         limits = self._limits and [self._limits[run] for run in group.runs]
         if group.trainer is None:
             assert recipe.kind is not None
-            network = recipe.kind(recipe, problem.shape(recipe), seeds)
+            network = recipe.kind(recipe, problem.shape(recipe), seeds).to(problem.device)
             course = problem.course(recipe, network, self._split, seeds)
             group.trainer = Trainer(network, recipe, course, seeds, limits)
         trainer, folder = group.trainer, self._watch.checkpoints

@@ -16,7 +16,7 @@ from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.splits import Split
 from gcnkit.estimators.tasks import Task
 from gcnkit.nn.networks import Network, Shape
-from gcnkit.sparse.workers import parallel_map
+from gcnkit.sparse.devices import CPU, map_on
 from gcnkit.training.course import Course
 from gcnkit.training.mini_batches import Examples
 from gcnkit.training.views import Labelled
@@ -44,6 +44,7 @@ class KnownLabels(NamedTuple):
 
 class Problem(ABC):
     task: Task
+    device = CPU
 
     @property
     @abstractmethod
@@ -114,4 +115,5 @@ def outputs_in_chunks(examples: Examples, network: Network, rows: Array, *, embe
     def run(chunk: Array) -> Array:
         return examples.view(chunk).run(network, embed=embed).numpy(force=True)
 
-    return np.concatenate(parallel_map(run, examples.chunks(rows)), axis=1)
+    network.to(examples.device)
+    return np.concatenate(map_on(examples.device, run, examples.chunks(rows)), axis=1)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from gcnkit.arrays import Array
 from gcnkit.estimators.blending import Blend, blend
@@ -15,7 +16,8 @@ from gcnkit.estimators.job import Job, Watch, run_all
 from gcnkit.estimators.problem import Cost, Problem
 from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.splits import Split
-from gcnkit.memory import available_bytes, require_memory
+from gcnkit.memory import require_memory
+from gcnkit.sparse.devices import CPU, free_bytes
 from gcnkit.sparse.workers import THREADS
 
 _PROBE_SHARE = 0.25
@@ -47,6 +49,7 @@ class Candidates:
 
     recipes: list[Recipe]
     costs: dict[Recipe, Cost]
+    device: torch.device
 
     @classmethod
     def within(
@@ -62,6 +65,7 @@ class Candidates:
             costs[lead.unspread].memory,
             f"Fitting {lead.describe()} to {problem.size} and {problem.task.n_outputs:,} outputs",
             "Use smaller `hidden` widths, fewer classes, or a larger machine.",
+            lambda: free_bytes(problem.device),
         )
         taken, spent = [lead], costs[lead.unspread].work
         for recipe in recipes:
@@ -70,10 +74,12 @@ class Candidates:
             work = cost.work * is_new + problem.spreading_work(recipe)
             # A candidate that adds next to nothing is welcome even once the budget is spent.
             fits = work <= max(budget - spent, spent / 20)
-            if recipe != lead and fits and _fits_in_memory(cost.memory):
+            if recipe != lead and fits and _fits_in_memory(cost.memory, problem.device):
                 taken.append(recipe)
                 spent += work
-        return cls(taken, {recipe.unspread: costs[recipe.unspread] for recipe in taken})
+        return cls(
+            taken, {recipe.unspread: costs[recipe.unspread] for recipe in taken}, problem.device
+        )
 
     @property
     def work(self) -> float:
@@ -82,11 +88,12 @@ class Candidates:
     @property
     def fit_together(self) -> bool:
         """Whether memory allows all of them, on every thread at once."""
-        return _fits_in_memory(2 * THREADS * sum(cost.memory for cost in self.costs.values()))
+        needed = 2 * THREADS * sum(cost.memory for cost in self.costs.values())
+        return self.device == CPU and _fits_in_memory(needed, CPU)
 
 
-def _fits_in_memory(needed: float) -> bool:
-    return needed < _SMALL_JOB_BYTES or needed < available_bytes()
+def _fits_in_memory(needed: float, device: torch.device) -> bool:
+    return needed < _SMALL_JOB_BYTES or needed < free_bytes(device)
 
 
 class Search:

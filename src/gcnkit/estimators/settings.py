@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import torch
 
 from gcnkit.checks import one_of, positive, whole
-from gcnkit.errors import InputError
 from gcnkit.estimators.recipes import SETTINGS, Recipe
 from gcnkit.estimators.search import EFFORTS
+from gcnkit.sparse import devices
 
 _MOST_SEED = 2**62
 
@@ -45,12 +47,11 @@ class Settings:
     effort: str = "normal"
     time_limit: float | None = None
     device: str = "auto"
+    precision: str = "float32"
     random_state: int | np.random.RandomState | None = 0
 
     def _checked_settings(self) -> dict[str, Any]:
         """Return the arguments of a `Procedure` that come from these settings."""
-        if str(self.device) not in ("auto", "cpu"):
-            raise InputError(f"gcnkit runs on the CPU only, so `device` cannot be {self.device!r}.")
         given = {name: v for name in SETTINGS if (v := getattr(self, name, None)) is not None}
         limit = self.time_limit
         return {
@@ -60,6 +61,14 @@ class Settings:
             "time_limit": math.inf if limit is None else positive("time_limit", limit),
             "seed": self._seed(),
         }
+
+    @property
+    def _device(self) -> torch.device:
+        return devices.resolve(self.device)
+
+    def _running(self) -> AbstractContextManager[None]:
+        precision = one_of(devices.PRECISIONS)("precision", self.precision)
+        return devices.running_on(self._device, precision)
 
     def _seed(self) -> int:
         state = self.random_state

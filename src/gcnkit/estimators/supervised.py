@@ -25,7 +25,6 @@ from gcnkit.estimators.supervision import Supervision
 from gcnkit.estimators.tasks import Classes, LabelSets, Numbers, Task, class_array, holds_sets
 from gcnkit.files import PathLike
 from gcnkit.graph.ids import select
-from gcnkit.sparse.workers import serial_libraries
 
 
 class Supervised(Estimator):
@@ -73,7 +72,7 @@ class Supervised(Estimator):
         task = self._task_for(labels)
         problem, notes = self._first_problem(data, labels, task, settings["seed"])
         split, scored = given.split(task), all(part is None for part in parts)
-        with serial_libraries(), Watch(progress, checkpoints) as watch:
+        with self._running(), Watch(progress, checkpoints) as watch:
             procedure = Procedure(problem, **settings, watch=watch)
             if split.val is None:
                 outcome = procedure.on_labels(split.train, scored=scored, test=split.test)
@@ -112,7 +111,7 @@ class Supervised(Estimator):
         self._require_fit()
         problem = self._problem(data := self._checked_data(data))
         compute = self._ensemble.embed if embed else self._ensemble.predict
-        with serial_libraries():
+        with self._running():
             if chosen is None:
                 return compute(problem)
             rows = select(self._subjects(data).ids, chosen, f"{self.noun}s")
@@ -134,7 +133,7 @@ class Supervised(Estimator):
         if not len((labels := read_labels(subjects, y, rows)).values):
             raise InputError(f"None of these {self.noun}s has a label to score against.")
         problem, lead = self._problem(data), self._ensemble.members[0]
-        with serial_libraries():
+        with self._running():
             if by_run and not lead.recipe.spreads_labels:
                 runs = np.concatenate(list(lead.outputs(problem, labels.nodes, embed=False)))
                 predictions = [summed_predictions(task, run[None]) for run in runs]
@@ -149,7 +148,7 @@ class Supervised(Estimator):
             return {}
         if self.held_out_ is not None and len(self.metrics_["baselines"]) == 1:
             problem = self._problem(self._checked_data(data))
-            with serial_libraries():
+            with self._running():
                 self.metrics_["baselines"] |= baseline_scores(problem, self.held_out_, self._seed())
         return dict(self.metrics_["baselines"])
 

@@ -33,6 +33,7 @@ def reproduce(
     models: Sequence[str] = (),
     data: PathLike | None = None,
     epochs: int | None = None,
+    device: str = "auto",
     on_cell: Callable[[Record, float], None] = lambda *_: None,
     progress: Callable[[float], None] | None = None,
 ) -> pd.DataFrame:
@@ -43,12 +44,12 @@ def reproduce(
     texts. For "mnist", `data` is a copy of the images, and `progress` follows each training.
     """
     make = EXPERIMENTS[one_of(EXPERIMENTS)("experiment", experiment)]
-    if experiment != "mnist" and (data or epochs):
-        raise InputError("Only the experiment 'mnist' takes `data` and `epochs`.")
+    if experiment != "mnist" and (data or epochs or device not in ("auto", "cpu")):
+        raise InputError("Only the experiment 'mnist' takes `data`, `epochs` and a GPU.")
     runs, epochs = (
         None if n is None else whole(1)(name, n) for name, n in (("runs", runs), ("epochs", epochs))
     )
-    request = Request(quick, runs, datasets, Path(out), data, epochs, progress)
+    request = Request(quick, runs, datasets, Path(out), data, epochs, device, progress)
     study = make(request)
     cells = [c for c in study.cells if any(m.lower() in c.model.lower() for m in models or [""])]
     if not cells:

@@ -91,7 +91,7 @@ def _train(request: Request, settings: dict[str, Any], filters: str, runs: int) 
     for run in range(runs):
         model = make(
             datasets.pixel_graph(), "chebnet", **_TRAINING | settings, epochs=epochs,
-            random_state=run,
+            random_state=run, device=request.device,
         )  # fmt: skip
         model.fit(
             images.signals, images.y, train, progress=request.progress,

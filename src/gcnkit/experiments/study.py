@@ -28,6 +28,7 @@ class Request(NamedTuple):
     out: Path
     data: PathLike | None = None
     epochs: int | None = None
+    device: str = "auto"
     progress: Callable[[float], None] | None = None
     """Told how far a long cell has come."""
 

@@ -106,8 +106,9 @@ class LearnedLoops(Layer):
 
     def _product(self, x: Rows, hops: Sequence[Hop]) -> Tensor:
         ((links,),), loop_weight = hops, self.log_loop_weight.exp()
-        assert links.degrees is not None
-        scale = (torch.from_numpy(links.degrees[: links.n_columns, None]) + loop_weight).rsqrt()
+        scale = (
+            links.tensor("degrees", loop_weight.device)[: links.n_columns, None] + loop_weight
+        ).rsqrt()
         sent = scale * x.project(self._weights[0])
         heard = autograd.propagate(links, sent, base=loop_weight * sent)
         return autograd.prefix(scale, links.n_rows) * heard

@@ -5,7 +5,6 @@ A pooling operator has an entry for each member, and its row sums as its `degree
 
 from collections.abc import Callable
 
-import torch
 from torch import Tensor
 
 from gcnkit.sparse.autograd import propagate
@@ -14,7 +13,7 @@ from gcnkit.sparse.operator import Operator
 
 
 def _mean(groups: Operator, x: Tensor) -> Tensor:
-    return propagate(groups, x) / torch.as_tensor(groups.degrees, device=x.device)[:, None]
+    return propagate(groups, x) / groups.tensor("degrees", x.device)[:, None]
 
 
 def by_attention(groups: Operator, x: Tensor, scores: Tensor) -> Tensor:

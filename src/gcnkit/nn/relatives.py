@@ -131,10 +131,9 @@ class GGNN(Network):
         if not self.shape.n_edge_features:
             return Activations(state).convolve([operator], weight)
         values, edges = (
-            torch.as_tensor(part, device=state.device)[None]
-            for part in (operator.values[:, None], operator.edge_features)
+            operator.tensor(n, state.device)[None] for n in ("values", "edge_features")
         )
-        kinds = values * F.pad(self._kinds(edges), (1, 0), value=1)
+        kinds = values[:, :, None] * F.pad(self._kinds(edges), (1, 0), value=1)
         return typed_messages(operator, kinds, linear(state, weight))
 
     def _run(self, x: Rows, hops: Iterator[Hop], noise: Noise, embed: bool) -> Tensor:

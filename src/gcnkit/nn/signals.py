@@ -37,7 +37,7 @@ def spline_basis(eigenvalues: Array, size: int) -> Array:
 
 def _spectrum(laplacian: Operator, n_terms: int, device: torch.device) -> list[Tensor]:
     """Return U and the spline basis of the Laplacian L = I + `laplacian`."""
-    if (key := ("spectrum", n_terms)) not in laplacian.memo:
+    if (key := ("spectrum", n_terms, device)) not in laplacian.memo:
         values, vectors = np.linalg.eigh(laplacian.to_scipy().toarray().astype(np.float64))
         parts = vectors, spline_basis(values + 1, n_terms)
         laplacian.memo[key] = [torch.tensor(p[None], device=device).float() for p in parts]

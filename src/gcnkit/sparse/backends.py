@@ -1,13 +1,13 @@
 """The one place where the device decides what runs."""
 
+from functools import cache
 from typing import cast
 
-import torch
 from torch import Tensor
 
+from gcnkit.errors import InputError
 from gcnkit.sparse import cpu
-
-CPU = torch.device("cpu")
+from gcnkit.sparse.devices import require_triton
 
 
 class Kernels:
@@ -22,6 +22,7 @@ class Kernels:
     cross_entropy = staticmethod(cpu.cross_entropy)
     times_runs = staticmethod(cpu.times_runs)
     adam = staticmethod(cpu.adam)
+    entry_ids = staticmethod(cpu.entry_ids)
     entry_dots = staticmethod(cpu.entry_dots)
     attention = staticmethod(cpu.attention)
     attention_gradient = staticmethod(cpu.attention_gradient)
@@ -33,4 +34,14 @@ class Kernels:
 
 
 def kernels_for(tensor: Tensor) -> Kernels:
-    return cast(Kernels, cpu)
+    return cast(Kernels, cpu) if tensor.is_cpu else _gpu(tensor.device.type)
+
+
+@cache
+def _gpu(kind: str) -> Kernels:
+    if kind != "cuda":
+        raise InputError(f"gcnkit has kernels for the CPU and for CUDA, and not for {kind!r}.")
+    require_triton()
+    from gcnkit.sparse import gpu
+
+    return cast(Kernels, gpu)

@@ -12,6 +12,7 @@ from gcnkit.sparse import dense, entry_kernels, kernels
 from gcnkit.sparse.dropout import Mask
 from gcnkit.sparse.operator import Operator
 from gcnkit.sparse.tape import launch, launch_rows
+from gcnkit.sparse.workers import with_serial_blas
 
 
 def _array(tensor: Tensor) -> Array:
@@ -36,14 +37,17 @@ def product(
     return from_numpy(operator.apply(_array(x), weights, scale, added, base_scale, into))
 
 
+@with_serial_blas
 def product_and_matmul(operator: Operator, x: Tensor, weight: Tensor) -> Tensor:
     return from_numpy(operator.apply_and_project(_array(x), _array(weight)))
 
 
+@with_serial_blas
 def matmul(x: Tensor, weight: Tensor) -> Tensor:
     return from_numpy(dense.matmul(x.numpy(), weight.numpy()))
 
 
+@with_serial_blas
 def transposed_matmul(x: Tensor, y: Tensor) -> Tensor:
     return from_numpy(dense.transposed_matmul(x.numpy(), y.numpy()))
 
@@ -51,9 +55,7 @@ def transposed_matmul(x: Tensor, y: Tensor) -> Tensor:
 def drop(x: Tensor, mask: Mask, gate: Tensor | None = None, *, in_place: bool = False) -> Tensor:
     """Return x after dropout, and zero wherever `gate` is not positive."""
     rows, nodes, draw = _array(x), mask.nodes.numpy(), _draw(mask)
-    if mask.threshold and len(nodes) < rows.shape[1]:  # the kernel checks no bounds
-        raise ValueError(f"A mask for {len(nodes)} rows cannot cover {rows.shape[1]}.")
-    shape = max(len(rows), len(draw[0])), *rows.shape[1:]
+    shape = mask.result_shape(x, mask.nodes)
     out = rows if in_place else aligned_empty(shape, rows.dtype)
     arguments = (
         rows, rows if gate is None else _array(gate), out, gate is not None, nodes, draw,
@@ -61,6 +63,12 @@ def drop(x: Tensor, mask: Mask, gate: Tensor | None = None, *, in_place: bool = 
     )  # fmt: skip
     launch_rows(partial(kernels.drop, *arguments), rows.shape[1], 4 * out.size)
     return x if in_place else from_numpy(out)
+
+
+def entry_ids(operator: Operator, nodes: Tensor) -> Tensor:
+    """Return an id for each entry that depends only on its two ends among the `nodes`."""
+    ends = (nodes.numpy()[places] for places in (operator.entry_rows, operator.indices))
+    return from_numpy(kernels.entry_counters(*ends).view(np.int32))
 
 
 def dropped_product(features: Operator, x: Tensor, mask: Mask, *, transposed: bool) -> Tensor:

@@ -35,6 +35,13 @@ class Mask(NamedTuple):
     scale: float = 1.0
     whole_rows: bool = False
 
+    def result_shape(self, x: Tensor, ids: Tensor) -> tuple[int, ...]:
+        """Return the shape of x after dropout. The kernels check no bounds."""
+        runs, n_rows, width = x.shape
+        if self.threshold and ids.shape[0] < n_rows:
+            raise ValueError(f"A mask for {len(ids)} rows cannot cover {n_rows}.")
+        return max(runs, self.clock.seeds.shape[0]), n_rows, width
+
 
 KEEP_ALL = Mask(Clock.start([0]), torch.empty(0, dtype=torch.int32, device="cpu"))
 
@@ -50,7 +57,13 @@ class Noise:
         if not self.training or not rate:
             return KEEP_ALL
         self._site += 1
-        ids = self._nodes if on is None else on.entry_ids(self._nodes)
+        ids = self._nodes
+        if on is not None:
+            from gcnkit.sparse.backends import kernels_for  # which needs this module
+
+            if "entry ids" not in on.memo:
+                on.memo["entry ids"] = kernels_for(ids).entry_ids(on, ids)
+            ids = on.memo["entry ids"]
         return Mask(self._clock, ids, self._site, int(rate * 2**32), 1 / (1 - rate), whole_rows)
 
 

@@ -11,6 +11,7 @@ from torch.autograd.function import once_differentiable
 from gcnkit.sparse.autograd import Function
 from gcnkit.sparse.backends import kernels_for
 from gcnkit.sparse.operator import Operator
+from gcnkit.sparse.resident import placed
 
 
 class _Weighted(Function):
@@ -28,7 +29,7 @@ class _Weighted(Function):
         if ctx.needs_input_grad[0]:
             to_values = kernels_for(x).entry_dots(operator, slope, x, values.shape[2])
         if ctx.needs_input_grad[1]:
-            turned, order = operator.turned
+            turned, order = placed(operator, x.device).turned
             to_x = kernels_for(x).product(turned, slope, values.index_select(1, order))
         return to_values, to_x, None
 

@@ -15,6 +15,7 @@ from gcnkit.sparse.dense import BLAS_SPEEDUP
 from gcnkit.sparse.tape import launch_rows
 
 if TYPE_CHECKING:
+    import torch
     from torch import Tensor
 
 _BLOCK_FLOATS = 1 << 17
@@ -77,15 +78,17 @@ class Operator:
         numbered = replace(self, values=np.arange(len(self.indices)))._built_transpose
         return numbered, torch.from_numpy(numbered.values)
 
-    def entry_ids(self, nodes: Tensor) -> Tensor:
-        """Return an id for each entry that depends only on its two ends among the `nodes`."""
+    def tensor(self, name: str, device: torch.device) -> Tensor:
+        """Return the `values`, `degrees` or `edge_features` as a tensor, copied at most once."""
         import torch
 
-        if "entry_ids" not in self.memo:
-            ids = nodes.numpy()
-            counters = kernels.entry_counters(ids[self.entry_rows], ids[self.indices])
-            self.memo["entry_ids"] = torch.from_numpy(counters.view(np.int32))
-        return self.memo["entry_ids"]  # type: ignore[no-any-return]
+        if (name, device) not in self.memo:
+            self.memo[name, device] = torch.as_tensor(getattr(self, name), device=device)
+        return self.memo[name, device]  # type: ignore[no-any-return]
+
+    def reading(self, nodes: Tensor, n_columns: int) -> Operator:
+        """Return the same map for a taller input, in which column j is row `nodes[j]`."""
+        return Operator(self.indptr, nodes.numpy()[self.indices], self.values, n_columns)
 
     def to_scipy(self) -> sp.csr_array:
         return sp.csr_array((self.values, self.indices, self.indptr), (self.n_rows, self.n_columns))
@@ -94,10 +97,10 @@ class Operator:
         """Return the first rows without a copy. They must reach no further than `n_columns`."""
         if (n_rows, n_columns) == (self.n_rows, self.n_columns):
             return self
-        end = self.indptr[n_rows]
+        end = int(self.indptr[n_rows])
         parts = self.indptr[: n_rows + 1], self.indices[:end], self.values[:end]
         features = None if self.edge_features is None else self.edge_features[:end]
-        return Operator(*parts, n_columns, False, self.degrees, features)
+        return type(self)(*parts, n_columns, False, self.degrees, features)
 
     def apply(
         self,
@@ -118,21 +121,19 @@ class Operator:
         skip_zeros = thinned and x.shape[2] >= 32  # only wide rows repay it
         if values is None:
             values = self.values[None, :, None].astype(x.dtype, copy=False)
-        elif values.shape[1] != len(self.indices) or x.shape[2] % values.shape[2]:
-            raise ValueError(f"Values of shape {values.shape} cannot weigh {x.shape}.")
-        runs = max(len(x), len(values), 1 if base is None else len(base))
-        shape = runs, self.n_rows, x.shape[2]
+        shape = self.result_shape(x, values, base)
         out = aligned_empty(shape, x.dtype) if out is None else out
         if base is None:
             base, base_scale = out, 0.0
-        self._require_fit(x, base, out)
-        if not base.shape[1:] == out.shape[1:] == shape[1:]:
-            raise ValueError(f"A base of shape {base.shape} cannot be added to {shape}.")
+        if out.shape != shape or not (
+            x.flags.c_contiguous & base.flags.c_contiguous & out.flags.c_contiguous
+        ):
+            raise ValueError(f"The product takes contiguous arrays, and gives one of {shape}.")
         matrix, scales = (self.indptr, self.indices, values), (float(scale), float(base_scale))
         launch_rows(
             partial(kernels.product, matrix, x, base, out, *scales, skip_zeros),
             self.n_rows,
-            runs * len(self.indices) * max(x.shape[2], 16),
+            shape[0] * len(self.indices) * max(x.shape[2], 16),
         )
         return out
 
@@ -141,7 +142,7 @@ class Operator:
         out = aligned_empty((max(len(x), len(weight)), self.n_rows, weight.shape[2]), x.dtype)
         values = self.values[None, :, None].astype(x.dtype, copy=False)
         block = max(64, _BLOCK_FLOATS // x.shape[2])
-        self._require_fit(x)
+        self.result_shape(x := np.ascontiguousarray(x), values, None)
 
         def fill(start: int, stop: int) -> None:
             part = aligned_empty((len(x), min(block, stop - start), x.shape[2]), x.dtype)
@@ -154,7 +155,15 @@ class Operator:
         launch_rows(fill, self.n_rows, work)
         return out
 
-    def _require_fit(self, x: Array, *others: Array) -> None:
-        """The kernel checks no bounds."""
-        if x.shape[1] != self.n_columns or not all(a.flags.c_contiguous for a in (x, *others)):
-            raise ValueError(f"A {self.n_rows} x {self.n_columns} operator cannot map {x.shape}.")
+    def result_shape(self, x: Any, values: Any, base: Any) -> tuple[int, int, int]:
+        """Return the shape of a product, whose parts must fit: the kernels check no bounds."""
+        (runs, n_columns, width), (n_sets, n_entries, n_heads) = x.shape, values.shape
+        if n_columns != self.n_columns or n_entries != len(self.indices) or width % n_heads:
+            raise ValueError(
+                f"A {self.n_rows} x {self.n_columns} operator cannot map {tuple(x.shape)} with "
+                f"values of {tuple(values.shape)}."
+            )
+        shape = max(runs, n_sets, 1 if base is None else base.shape[0]), self.n_rows, width
+        if base is not None and base.shape[1:] != shape[1:]:
+            raise ValueError(f"A base of shape {base.shape} cannot be added to {shape}.")
+        return shape

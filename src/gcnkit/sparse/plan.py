@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -44,6 +44,8 @@ class Propagation:
     degrees: Array | None = None
     edge_features: Array | None = None
     """A row for each entry of `links`. A node's loop gets zeros."""
+    device: Any = "cpu"
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def n_nodes(self) -> int:
@@ -65,7 +67,20 @@ class Propagation:
 
     def slice(self, nodes: Array, position: Array, n_rows: int) -> Operator:
         """Return the map from `nodes` to the first of them. Node j is at position[j]."""
-        links, rows = self.links, nodes[:n_rows]
+        indptr, indices, values = self._filled(rows := nodes[:n_rows], position)
+        degrees = None if self.degrees is None else self.degrees[nodes].astype(self.dtype)
+        symmetric = self.symmetric and n_rows == len(nodes)
+        features = self._features_of(rows, indptr)
+        return self._operator(indptr, indices, values, len(nodes), symmetric, degrees, features)
+
+    def mark_neighbours(self, nodes: Array, reached: Array) -> None:
+        _mark_neighbours(self.links.indptr, self.links.indices, nodes, reached)
+
+    def _operator(self, *parts: Any) -> Operator:
+        return Operator(*parts)
+
+    def _filled(self, rows: Array, position: Array) -> tuple[Array, Array, Array]:
+        links = self.links
         indptr = np.zeros(len(rows) + 1, np.int32)
         np.cumsum(links.indptr[rows + 1] - links.indptr[rows] + 1, out=indptr[1:])
         indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.dtype)
@@ -79,10 +94,7 @@ class Propagation:
             len(rows),
             work=len(indices) * 32,
         )  # fmt: skip
-        degrees = None if self.degrees is None else self.degrees[nodes].astype(self.dtype)
-        symmetric = self.symmetric and n_rows == len(nodes)
-        features = self._features_of(rows, indptr)
-        return Operator(indptr, indices, values, len(nodes), symmetric, degrees, features)
+        return indptr, indices, values
 
     def _features_of(self, rows: Array, indptr: Array) -> Array | None:
         if self.edge_features is None:
@@ -103,34 +115,41 @@ class Plan:
     sizes: tuple[int, ...]
     hops: tuple[Hop, ...]
     is_whole: bool = False
+    device: Any = "cpu"
 
     @cached_property
     def ids(self) -> Tensor:
         """The nodes, as dropout reads them."""
         import torch
 
-        return torch.from_numpy(self.nodes)
+        return torch.as_tensor(self.nodes, device=self.device)
 
     @classmethod
     def whole(cls, channels: Sequence[Propagation], n_hops: int) -> Plan:
         """Return the plan that computes every node at every hop."""
         n_nodes = channels[0].n_nodes
         hops = tuple(tuple(channel.whole for channel in channels) for _ in range(n_hops))
-        return cls(np.arange(n_nodes, dtype=np.int32), (n_nodes,) * (n_hops + 1), hops, True)
+        return cls(
+            np.arange(n_nodes, dtype=np.int32),
+            (n_nodes,) * (n_hops + 1),
+            hops,
+            True,
+            channels[0].device,
+        )
 
     @classmethod
     def sliced(cls, channels: Sequence[Propagation], n_hops: int, targets: Array) -> Plan:
         """Return the plan that computes only the receptive field of the distinct `targets`."""
         nodes, sizes = receptive_field(channels, n_hops, targets)
         if not n_hops:
-            return cls(nodes, sizes, ())
+            return cls(nodes, sizes, (), device=channels[0].device)
         position = _positions(nodes, channels[0].n_nodes)
         widest = [channel.slice(nodes, position, sizes[1]) for channel in channels]
         hops = tuple(
             tuple(operator.head(n_rows, n_columns) for operator in widest)
             for n_columns, n_rows in pairwise(sizes)
         )
-        return cls(nodes, sizes, hops)
+        return cls(nodes, sizes, hops, device=channels[0].device)
 
     @classmethod
     def closed(cls, channels: Sequence[Propagation], n_hops: int, nodes: Array) -> Plan:
@@ -156,7 +175,7 @@ def receptive_field(
     for _ in range(n_hops):
         reached = seen.copy()
         for channel in channels:
-            _mark_neighbours(channel.links.indptr, channel.links.indices, rings[-1], reached)
+            channel.mark_neighbours(rings[-1], reached)
         if np.count_nonzero(reached) > _NEARLY_ALL * len(seen):
             reached[:] = True
         rings.append(np.flatnonzero(reached ^ seen).astype(np.int32))

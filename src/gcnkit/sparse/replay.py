@@ -1,10 +1,11 @@
-"""The CPU's counterpart of a CUDA graph: record one step's launches, then only repeat those.
+"""Recording one step's launches, and then only repeating those: on a GPU, as a CUDA graph.
 
-On a small graph, Python and autograd cost twice as much as the kernels that they call.
+On a small graph, Python and autograd cost several times as much as the kernels that they call.
 """
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -28,32 +29,46 @@ class Replayed:
     """
 
     def __init__(self, device: torch.device) -> None:
-        self._is_quick = False
+        self._device, self._is_quick, self._may_record = device, False, True
         self._result: object = None
         self._calls: list[Callable[[], object]] | None = None
 
     def __call__(self, function: Callable[[], Result]) -> Result:
+        if self._is_quick:
+            self._is_quick = self._may_record = False
+            (self._record if self._device.type == "cpu" else self._capture)(function)
+            if self._device.type == "cpu":  # unlike a capture, that did the work
+                return cast(Result, self._result)
         if self._calls is not None:
             with torch.no_grad():
                 for call in self._calls:
                     call()
             return cast(Result, self._result)
-        if self._is_quick:
-            return self._record(function)
-        start = time.perf_counter()
-        result = function()
-        self._is_quick = time.perf_counter() - start < QUICK_SECONDS
+        start, result = time.perf_counter(), function()
+        if self._device.type == "cuda":
+            torch.cuda.current_stream().synchronize()
+        self._is_quick = self._may_record and time.perf_counter() - start < QUICK_SECONDS
         return result
 
-    def _record(self, function: Callable[[], Result]) -> Result:
+    def _record(self, function: Callable[[], object]) -> None:
         recording.calls = calls = list[Callable[[], object]]()
         try:
             with _Recorder():  # type: ignore[no-untyped-call]
-                self._result = result = function()
+                self._result = function()
         finally:
             recording.calls = None
         self._calls = calls
-        return result
+
+    def _capture(self, function: Callable[[], object]) -> None:
+        # Not `torch.cuda.graph`, which first empties every cache, and so outlasts a small fit.
+        graph = torch.cuda.CUDAGraph()
+        with suppress(RuntimeError):  # a step that cannot be captured still runs as it is
+            graph.capture_begin(capture_error_mode="thread_local")
+            try:
+                self._result = function()
+            finally:
+                graph.capture_end()
+            self._calls = [graph.replay]
 
 
 class _Recorder(TorchDispatchMode):

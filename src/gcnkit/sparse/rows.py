@@ -14,13 +14,14 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from gcnkit.arrays import Array, Matrix
+from gcnkit.arrays import Matrix
 from gcnkit.sparse import autograd
 from gcnkit.sparse.backends import kernels_for
 from gcnkit.sparse.dense import BLAS_SPEEDUP
 from gcnkit.sparse.dropout import KEEP_ALL, Mask
 from gcnkit.sparse.operator import Operator
 from gcnkit.sparse.plan import Plan
+from gcnkit.sparse.resident import placed
 
 
 class Rows(ABC):
@@ -43,8 +44,8 @@ def input_rows(features: Matrix, plan: Plan, *, reused: bool = False) -> Rows:
     """Return the whole graph's features as a plan's input; `reused` if it serves many steps."""
     if sp.issparse(features):
         rows = features if plan.is_whole else features[plan.nodes]
-        return SparseRows(Operator.from_scipy(rows, features.shape[1]))
-    return DenseRows(features, plan, reused)
+        return SparseRows(placed(Operator.from_scipy(rows, features.shape[1]), plan.ids.device))
+    return DenseRows(torch.as_tensor(features), plan, reused)
 
 
 def _through(chain: Sequence[Operator], x: Tensor) -> Tensor:
@@ -82,17 +83,22 @@ class Activations(Rows):
 
 @dataclass(frozen=True)
 class DenseRows(Rows):
-    """Dense features. As long as nothing is dropped from them, A X is computed only once."""
+    """Dense features. As long as nothing is dropped from them, A X is computed only once.
 
-    features: Array
+    They may stay on the host while the plan is on a GPU, which then gets only the plan's rows.
+    """
+
+    features: Tensor
     plan: Plan
     reused: bool
     _propagated: dict[tuple[Operator, ...], Tensor] = field(default_factory=dict)
 
     @cached_property
     def _gathered(self) -> Activations:
-        rows = self.features if self.plan.is_whole else self.features.take(self.plan.nodes, axis=0)
-        return Activations(torch.from_numpy(rows[None]))
+        rows, ids = self.features, self.plan.ids
+        if not self.plan.is_whole:
+            rows = rows.index_select(0, ids.to(rows.device))
+        return Activations(rows.to(ids.device)[None])
 
     def dropped(self, mask: Mask) -> Rows:
         return self._gathered.dropped(mask) if mask.threshold else self
@@ -106,11 +112,11 @@ class DenseRows(Rows):
             return autograd.linear(self._propagated[key], weight)
         if not self.reused and not _propagating_first_is_cheaper(chain, weight):
             return super().convolve(chain, weight)
-        first = chain[0]
-        if not self.plan.is_whole:  # read the features where they lie, instead of gathering them
-            columns = self.plan.nodes[first.indices]
-            first = Operator(first.indptr, columns, first.values, len(self.features))
-        chain, x = [first, *chain[1:]], torch.from_numpy(self.features[None])
+        if self.plan.is_whole or self.features.device != self.plan.ids.device:
+            x = self._gathered.tensor
+        else:  # read the features where they lie, instead of gathering them
+            x = self.features[None]
+            chain = [placed(chain[0], x.device).reading(self.plan.ids, x.shape[1]), *chain[1:]]
         if not self.reused:
             return autograd.propagate_and_project(chain[-1], _through(chain[:-1], x), weight)
         self._propagated[key] = _through(chain, x)
@@ -130,7 +136,9 @@ class SparseRows(Rows):
     def project(self, weight: Tensor, n_rows: int | None = None) -> Tensor:
         matrix, mask = self.matrix, self.mask
         if n_rows not in (None, matrix.n_rows):
-            matrix = matrix.memo.setdefault(n_rows, matrix.head(n_rows, matrix.n_columns))
+            if n_rows not in matrix.memo:
+                matrix.memo[n_rows] = matrix.head(n_rows, matrix.n_columns)
+            matrix = matrix.memo[n_rows]
         if not mask.threshold:
             return autograd.propagate(matrix, weight)
         product = partial(kernels_for(weight).dropped_product, matrix, mask=mask)

@@ -9,15 +9,16 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, wraps
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numba
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS
 # Waking a thread costs about 0.1 ms, so a slice has to hold several times as much work.
@@ -123,3 +124,16 @@ def serial_libraries() -> Iterator[None]:
             if not pool.users:
                 pool.blas_limit.restore_original_limits()
                 torch.set_num_threads(pool.torch_threads)
+
+
+def with_serial_blas(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Have a kernel hold BLAS to one thread itself, when a user's own training loop calls it."""
+
+    @wraps(function)
+    def wrapper(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        if _pool.users:
+            return function(*arguments, **options)
+        with serial_libraries():
+            return function(*arguments, **options)
+
+    return wrapper

@@ -10,7 +10,11 @@ from gcnkit.sparse.backends import kernels_for
 from gcnkit.sparse.operator import Operator
 
 
-def chebyshev_sum(hops: Sequence[Operator], term: Callable[[int, int | None], Tensor]) -> Tensor:
+def chebyshev_sum(
+    hops: Sequence[Operator],
+    term: Callable[[int, int | None], Tensor],
+    product: Callable[..., Tensor] = propagate,
+) -> Tensor:
     """Return Σ T_k(A) c_k for k from 0 to len(hops). `term(k, n)` gives c_k's first n rows, or all.
 
     Clenshaw's recurrence, b_k = c_k + 2 A b_k+1 - b_k+2, takes one sparse product a hop. It lets a
@@ -21,7 +25,7 @@ def chebyshev_sum(hops: Sequence[Operator], term: Callable[[int, int | None], Te
         base = term(k, operator.n_rows)
         if previous is not None:
             base = base - prefix(previous, operator.n_rows)
-        previous, current = current, propagate(operator, current, scale=2 if k else 1, base=base)
+        previous, current = current, product(operator, current, scale=2 if k else 1, base=base)
     return current
 
 

@@ -88,7 +88,7 @@ class Reconstruction(Course):
         if self._is_sampled:
             drawn, pairs = self._pairs[turn]
             self._universe.draw(self._links, generator, drawn)
-            pairs[:, -drawn.shape[1] :] = torch.from_numpy(drawn)
+            pairs[:, -drawn.shape[1] :].copy_(torch.from_numpy(drawn))
         if self._is_variational:
             self._noise[:] = torch.from_numpy(
                 generator.standard_normal(self._noise.shape, np.float32)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gcnkit.arrays import Array
 from gcnkit.nn.networks import Network
-from gcnkit.sparse.backends import CPU
+from gcnkit.sparse.devices import CPU
 from gcnkit.sparse.dropout import Clock, Noise
 from gcnkit.training.course import Course, Lesson
 from gcnkit.training.objectives import Objective

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
 from gcnkit.arrays import Array, Matrix
 from gcnkit.nn.networks import Network, Shape
-from gcnkit.sparse.backends import CPU
+from gcnkit.sparse.devices import CPU
 from gcnkit.sparse.dropout import NO_NOISE, Noise
 from gcnkit.sparse.plan import Plan, Propagation
+from gcnkit.sparse.resident import ResidentPropagation, upload
 from gcnkit.sparse.rows import Rows, input_rows
 
 
@@ -42,7 +45,7 @@ class View:
 
     def retargeted(self, targets: Array) -> View:
         """Return this whole-graph view for other nodes, sharing all that it has prepared."""
-        return View(self.plan, self.rows, torch.from_numpy(targets.astype(np.int64)))
+        return View(self.plan, self.rows, upload(targets.astype(np.int64), self.plan.ids.device))
 
     def pick(self, outputs: Tensor) -> Tensor:
         return outputs if self.targets is None else outputs.index_select(1, self.targets)
@@ -65,6 +68,18 @@ class Inputs:
         edges = [part for c in self.channels for part in (c.links, c.edge_features)]
         return [self.features, *(part for part in edges if part is not None)]
 
+    @cached_property
+    def placed(self) -> list[Propagation]:
+        """The channels, in the form that makes operators on the device."""
+        return [ResidentPropagation.of(channel, self.device) for channel in self.channels]
+
+    @cached_property
+    def _placed_features(self) -> Matrix:
+        return self.features if sp.issparse(self.features) else upload(self.features, self.device)
+
+    def rows(self, plan: Plan, *, reused: bool = False) -> Rows:
+        return input_rows(self._placed_features, plan, reused=reused)
+
     def view(
         self,
         n_hops: int,
@@ -78,8 +93,8 @@ class Inputs:
         It is cut to their receptive field unless `whole`; `reused` if it serves many steps.
         """
         if whole or targets is None:
-            plan = Plan.whole(self.channels, n_hops)
+            plan = Plan.whole(self.placed, n_hops)
         else:
-            plan = Plan.sliced(self.channels, n_hops, targets)
-        view = View(plan, input_rows(self.features, plan, reused=reused))
+            plan = Plan.sliced(self.placed, n_hops, targets)
+        view = View(plan, self.rows(plan, reused=reused))
         return view.retargeted(targets) if whole and targets is not None else view

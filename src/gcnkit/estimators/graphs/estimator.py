@@ -58,7 +58,7 @@ class GraphEstimator(NodeNetworkSettings, Listed):
     ) -> tuple[GraphProblem, list[str]]:
         ignore = [column_named(data.union.nodes, name) for name in self._ignored]
         encoder = fit_encoder(data, ignore, (labels.nodes, labels.values), seed)
-        problem = _PREPARED[data] = GraphProblem(copy(data), encoder, task)
+        problem = _PREPARED[data] = GraphProblem(copy(data), encoder, task, self._device)
         return problem, column_notes(encoder)
 
     def _keep_encoding(self, problem: GraphProblem) -> None:
@@ -66,8 +66,14 @@ class GraphEstimator(NodeNetworkSettings, Listed):
 
     def _problem(self, data: Graphs) -> GraphProblem:
         problem = _PREPARED.get(data)
-        if problem is None or problem.encoder is not self._encoder:
-            problem = _PREPARED[data] = GraphProblem(copy(data), self._encoder, self.task_)
+        if (
+            problem is None
+            or problem.encoder is not self._encoder
+            or problem.device != self._device
+        ):
+            problem = _PREPARED[data] = GraphProblem(
+                copy(data), self._encoder, self.task_, self._device
+            )
         return problem
 
     def _contents(self) -> storage.Contents:

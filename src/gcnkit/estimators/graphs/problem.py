@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
 from gcnkit.arrays import Array, Matrix
 from gcnkit.errors import count
@@ -31,7 +32,6 @@ from gcnkit.nn.networks import Network, Shape
 from gcnkit.nn.whole_graphs import Flat, PatchySAN
 from gcnkit.sparse.operator import Operator
 from gcnkit.sparse.plan import Plan
-from gcnkit.sparse.rows import input_rows
 from gcnkit.spectral.laplacians import unnormalized
 from gcnkit.spectral.rules import Tuning, channels
 from gcnkit.training.course import Course
@@ -61,8 +61,8 @@ class GraphBatches(Examples):
             last = Operator.grouping(np.arange(len(rows)).repeat(sizes), 1 / self.mean_size)
         else:
             last = field_operator(self.fields[rows], sizes)
-        plan = replace(plan, hops=(*plan.hops, (last,)))
-        return View(plan, input_rows(self.inputs.features, plan))
+        plan = replace(plan, hops=(*plan.hops, (last,)), device=self.device)
+        return View(plan, self.inputs.rows(plan))
 
     def chunks(self, rows: Array) -> list[Array]:
         chunk_numbers = self.graphs.sizes[rows].cumsum() // _CHUNK_NODES
@@ -83,8 +83,8 @@ class Summaries(Examples):
 
 
 class GraphProblem(Problem):
-    def __init__(self, graphs: Graphs, encoder: Encoder, task: Task) -> None:
-        self.graphs, self.encoder, self.task = graphs, encoder, task
+    def __init__(self, graphs: Graphs, encoder: Encoder, task: Task, device: torch.device) -> None:
+        self.graphs, self.encoder, self.task, self.device = graphs, encoder, task, device
         self._encoded = EncodedGraphs(encoder, graphs)
         self._examples: dict[Recipe, GraphBatches | Summaries] = {}
         self._lock = threading.Lock()
@@ -97,6 +97,7 @@ class GraphProblem(Problem):
         with self._lock:
             if (key := replace(recipe, runs=1)) not in self._examples:
                 self._examples[key] = self._prepare(recipe)
+                self._examples[key].device = self.device
             return self._examples[key]
 
     def _prepare(self, recipe: Recipe) -> GraphBatches | Summaries:
@@ -105,7 +106,9 @@ class GraphProblem(Problem):
         if kind is Flat:
             name = f"subtrees {recipe.hops}" if recipe.features == "subtrees" else recipe.features
             unlinked = Graph.from_clean(sp.csr_array((len(self.graphs),) * 2))
-            return Summaries(Inputs([unnormalized(unlinked)], encoded.matrix(name, recipe.scaling)))
+            return Summaries(
+                Inputs([unnormalized(unlinked)], encoded.matrix(name, recipe.scaling), self.device)
+            )
         # The largest eigenvalue would tie each graph's result to the others in its list.
         tuning = Tuning(
             recipe.loop_weight, 2 if recipe.lambda_max == "exact" else recipe.lambda_max
@@ -114,7 +117,7 @@ class GraphProblem(Problem):
         matrices = channels(self.graphs.union, recipe.propagation, tuning, two_way=two_way)
         if kind.uses_edge_features(recipe) and self.encoder.edge_columns:
             matrices = encoded.with_edge_features(matrices)
-        inputs = Inputs(matrices, encoded.matrix(recipe.features, recipe.scaling))
+        inputs = Inputs(matrices, encoded.matrix(recipe.features, recipe.scaling), self.device)
         fields = encoded.fields(recipe.field_size) if kind is PatchySAN else None
         return GraphBatches(self.graphs, inputs, recipe.n_hops, encoded.mean_size, fields)
 

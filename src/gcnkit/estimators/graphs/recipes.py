@@ -8,7 +8,7 @@ from gcnkit.features.whole_graphs import NODE_FEATURES, SUMMARIES
 from gcnkit.nn.networks import Network
 from gcnkit.nn.whole_graphs import Flat, PatchySAN, Pooled
 
-_BATCH = 64
+_BATCH, _MANY_LABELS = 64, 5000
 _FEWEST_STEPS, _MOST_STEPS = 800, 20_000
 
 
@@ -45,7 +45,7 @@ PRESETS = GraphRecipe.define(
         **_BATCHED,
     ),
     GraphRecipe(
-        model="gat", network="gat", heads=4, activation="elu", features="own+structure", **_BATCHED
+        model="gat", network="gat", heads=4, features="own+structure", **_BATCHED
     ),
     GraphRecipe(model="ggnn", network="ggnn", **_GATED),
     GraphRecipe(model="mpnn", network="mpnn", **_GATED),
@@ -64,22 +64,24 @@ PRESETS = GraphRecipe.define(
 def portfolio(n_labels: int, effort: str, *, has_edge_features: bool) -> list[Recipe]:
     """Return candidates whose length of training and penalties suit the number of labels."""
     n_batches = -(-n_labels // _BATCH)
-    epochs = max(1, min(max(50, _FEWEST_STEPS // n_batches), 150, _MOST_STEPS // n_batches))
+    epochs = max(1, min(max(40, _FEWEST_STEPS // n_batches), 150, _MOST_STEPS // n_batches))
     size = _BATCH if epochs > 10 else 8 * _BATCH
     common = {"epochs": epochs, "check_every": max(1, epochs // 8), "batch_size": size}
-    deep = PRESETS["residual_gcn"].changed(**common, features="own+structure")
+    widths = (32 if n_labels < _MANY_LABELS else 64,) * 3
+    deep = PRESETS["residual_gcn"].changed(**common, hidden=widths, features="own+structure")
+    attending = PRESETS["gat"].changed(**common, hidden=widths, features="own")
     subtrees = PRESETS["wl"].changed(weight_decay=float(f"{0.1 / n_labels:.0e}"))
     listed = [
         deep,
         subtrees,
         subtrees.changed(hops=1),
         PRESETS["mlp"],
-        PRESETS["gat"].changed(**common, features="own"),
+        attending,
     ]
     if effort == "high":
         listed += [
             PRESETS["mpnn" if has_edge_features else "ggnn"].changed(**common),
-            deep.changed(hidden=(96,) * 5),
+            deep.changed(hidden=(64,) * 5),
             PRESETS["gcn"].changed(**common, features="own+structure"),
             subtrees.changed(hops=7),
         ]

@@ -39,7 +39,6 @@ from gcnkit.graph.core import require_graph
 from gcnkit.graph.ids import select
 from gcnkit.graph.pairs import Universe, edge_pairs, without
 from gcnkit.memory import require_memory
-from gcnkit.sparse.workers import serial_libraries
 from gcnkit.training.views import Labelled
 
 _FEWEST_EPOCHS = 30
@@ -94,12 +93,14 @@ class LinkPredictor(NodeNetworkSettings, Estimator):
         held = np.hstack([_NO_PAIRS, *(p.nodes[p.truth[:, 0] > 0].T for p in split[1:] if p)])
         ignore = [column_named(graph.nodes, name) for name in self._ignored]
         encoder = Encoder.fit(graph, ignore=ignore, seed=seed)
-        problem = LinkProblem(without(graph, held) if held.size else graph, encoder, universe)
+        problem = LinkProblem(
+            without(graph, held) if held.size else graph, encoder, universe, self._device
+        )
         n_fits = 1 + (refit and problem.graph.n_edges < graph.n_edges)
         candidates = _candidates(problem, split, settings)
         seconds = settings["time_limit"] / n_fits
 
-        with serial_libraries(), Watch(progress, checkpoints) as watch:
+        with self._running(), Watch(progress, checkpoints) as watch:
             watch.expected = n_fits * candidates.work
             jobs = _trained(problem, candidates, split, seed, watch, seconds)
             members = [job.member(job.recipe) for job in jobs]
@@ -110,7 +111,7 @@ class LinkPredictor(NodeNetworkSettings, Estimator):
             metrics = split.test and scoring.summarize(clues, weights, split.test)
             members, tried = _weighed(members, clues, weights, split.val)
             if n_fits > 1:
-                problem = LinkProblem(graph, encoder, universe)
+                problem = LinkProblem(graph, encoder, universe, self._device)
                 edges = Labelled(edge_pairs(graph).T, np.ones((graph.n_edges, 1), np.float32))
                 first, jobs = (
                     jobs,
@@ -157,7 +158,7 @@ class LinkPredictor(NodeNetworkSettings, Estimator):
         sides = find_sides(graph, self.sides)
         universe = Universe.of(graph.n_nodes, sides)
         best, scores = np.full((len(sources), k), -1), np.zeros((len(sources), k))
-        with serial_libraries():
+        with self._running():
             for side, targets in enumerate(universe[::-1][: 1 + universe.is_bipartite]):
                 rows = slice(None) if sides is None else sides[sources] == side
                 best[rows], scores[rows] = best_links(
@@ -204,8 +205,10 @@ class LinkPredictor(NodeNetworkSettings, Estimator):
         self._require_fit()
         members, clues = _CLUES.get(require_graph(graph), (None, None))
         if members is not self._members or clues is None:
-            problem = LinkProblem(without(graph, _NO_PAIRS), self._encoder, Universe.of(0, None))
-            with serial_libraries():
+            problem = LinkProblem(
+                without(graph, _NO_PAIRS), self._encoder, Universe.of(0, None), self._device
+            )
+            with self._running():
                 _CLUES[graph] = self._members, (clues := _clues(self._members, problem))
         return clues
 

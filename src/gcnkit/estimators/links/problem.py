@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
 from gcnkit.arrays import Array
 from gcnkit.errors import InputError
@@ -18,6 +19,8 @@ from gcnkit.features import Encoder
 from gcnkit.graph import Graph
 from gcnkit.graph.pairs import Universe, without
 from gcnkit.nn.networks import Network, Shape
+from gcnkit.sparse.devices import CPU
+from gcnkit.sparse.plan import Plan
 from gcnkit.spectral.rules import Tuning, channels
 from gcnkit.training.course import Course
 from gcnkit.training.links import Puzzle, Reconstruction
@@ -30,8 +33,10 @@ _MOST_PUZZLES = 8
 class LinkProblem(NodeProblem):
     """`graph` is undirected, and holds only the edges that may be learned from."""
 
-    def __init__(self, graph: Graph, encoder: Encoder, universe: Universe) -> None:
-        super().__init__(graph, encoder, LabelSets(["link"], "|"))
+    def __init__(
+        self, graph: Graph, encoder: Encoder, universe: Universe, device: torch.device = CPU
+    ) -> None:
+        super().__init__(graph, encoder, LabelSets(["link"], "|"), device)
         self.universe = universe
 
     def portfolio(self, train: Labelled, effort: str) -> list[Recipe]:
@@ -74,7 +79,7 @@ class LinkProblem(NodeProblem):
             for rows in np.array_split(order, n_parts)[:_MOST_PUZZLES]:
                 rest = without(self.graph, hidden := edges[:, np.sort(rows)])
                 matrices = channels(rest, recipe.propagation, tuning, two_way=False)
-                plan = replace(inputs, channels=matrices).view(recipe.n_hops).plan
+                plan = Plan.whole(replace(inputs, channels=matrices).placed, recipe.n_hops)
                 puzzles.append(Puzzle(replace(whole, plan=plan), hidden))
         links = self.graph.adjacency
         return Reconstruction(

@@ -25,7 +25,7 @@ def estimate(problem: Prepared, recipe: Recipe, split: Split) -> Cost:
     if recipe.sees_all_nodes or recipe.kind.couples_rows(recipe):
         shares = np.ones(recipe.n_hops + 1)
     else:
-        shares = np.array(receptive_field(inputs.channels, recipe.n_hops, split.train.nodes)[1])
+        shares = np.array(receptive_field(inputs.placed, recipe.n_hops, split.train.nodes)[1])
         shares = shares / n_nodes
 
     widths = [*recipe.hidden, n_outputs]

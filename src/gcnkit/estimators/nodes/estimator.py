@@ -27,7 +27,6 @@ from gcnkit.files import PathLike
 from gcnkit.graph import Graph
 from gcnkit.graph.core import require_graph
 from gcnkit.graph.ids import select
-from gcnkit.sparse.workers import serial_libraries
 from gcnkit.spectral.rules import LEARNED
 
 # What was last prepared for each graph. Graphs never change, so it can serve the next call too.
@@ -112,7 +111,7 @@ class NodeEstimator(NodeNetworkSettings, Supervised):
         """Return the `top` nodes and features that drove one node's prediction."""
         self._require_fit()
         problem = self._problem(require_graph(graph))
-        with serial_libraries():
+        with self._running():
             return explain(self._ensemble, problem, int(select(graph.ids, [node], "node")[0]), top)
 
     def score(self, graph: Graph, y: Any, nodes: Any = None) -> float:
@@ -147,7 +146,7 @@ class NodeEstimator(NodeNetworkSettings, Supervised):
             knn=None if self.knn is None else whole(1)("knn", self.knn),
             seed=seed,
         )
-        problem = _PREPARED[data] = NodeProblem(copy(data), encoder, task)
+        problem = _PREPARED[data] = NodeProblem(copy(data), encoder, task, self._device)
         return problem, column_notes(encoder)
 
     def _keep_encoding(self, problem: NodeProblem) -> None:
@@ -155,8 +154,14 @@ class NodeEstimator(NodeNetworkSettings, Supervised):
 
     def _problem(self, data: Graph) -> NodeProblem:
         problem = _PREPARED.get(data)
-        if problem is None or problem.encoder is not self._encoder:
-            problem = _PREPARED[data] = NodeProblem(copy(data), self._encoder, self.task_)
+        if (
+            problem is None
+            or problem.encoder is not self._encoder
+            or problem.device != self._device
+        ):
+            problem = _PREPARED[data] = NodeProblem(
+                copy(data), self._encoder, self.task_, self._device
+            )
         return problem
 
     def _contents(self) -> storage.Contents:

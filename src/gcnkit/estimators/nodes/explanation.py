@@ -124,13 +124,14 @@ def _through_network(
         traced = _Traced(view.rows)
         with torch.enable_grad():
             margin = (
-                network.forward(traced, view.plan.hops, NO_NOISE) * torch.tensor(direction)
+                network.to(inputs.device).forward(traced, view.plan.hops, NO_NOISE)
+                * torch.tensor(direction, device=inputs.device)
             ).sum()
             gradients = torch.autograd.grad(margin, [probe for _, probe in traced.products])
         for (weight, _), gradient in zip(traced.products, gradients, strict=True):
             missing = rows.shape[0] - gradient.shape[1]
-            slopes += list(np.pad(gradient.numpy(), ((0, 0), (0, missing), (0, 0))))
-            weights += list(weight.detach().numpy())
+            slopes += list(np.pad(gradient.numpy(force=True), ((0, 0), (0, missing), (0, 0))))
+            weights += list(weight.numpy(force=True))
     slope, matrix = np.hstack(slopes), np.hstack(weights)
     by_node, by_feature = np.vecdot(rows @ matrix, slope), np.vecdot(rows.T @ slope, matrix)
     return (

@@ -6,33 +6,43 @@ import threading
 from functools import cached_property
 
 import numpy as np
+import torch
 
-from gcnkit.arrays import Array
+from gcnkit.arrays import Array, Matrix
 from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.tasks import Task
 from gcnkit.features import Encoded, Encoder
 from gcnkit.graph import Graph
 from gcnkit.nn.networks import Shape
+from gcnkit.sparse.devices import CPU
 from gcnkit.sparse.plan import Propagation
 from gcnkit.spectral.rules import USUAL_TUNING, Tuning, channels
 from gcnkit.training.views import Inputs
 
 
 class Prepared:
-    def __init__(self, graph: Graph, encoder: Encoder, task: Task) -> None:
-        self.graph, self.encoder, self.task = graph, encoder, task
+    def __init__(
+        self, graph: Graph, encoder: Encoder, task: Task, device: torch.device = CPU
+    ) -> None:
+        self.graph, self.encoder, self.task, self.device = graph, encoder, task, device
         self.encoded = Encoded(encoder, graph)
         self._channels: dict[tuple[object, ...], list[Propagation]] = {}
+        self._inputs: dict[tuple[object, ...], Inputs] = {}
         self._lock = threading.Lock()
 
     def inputs(self, recipe: Recipe) -> Inputs:
+        matrices, features = self._parts(recipe)
+        key = *matrices, recipe.features, recipe.scaling
+        return self._inputs.setdefault(key, Inputs(matrices, features, self.device))
+
+    def _parts(self, recipe: Recipe) -> tuple[list[Propagation], Matrix]:
         kind, features = recipe.kind, self.encoded.matrix(recipe.features, recipe.scaling)
         two_way = self.encoder.directed and bool(kind and kind.uses_direction(recipe))
         tuning = Tuning(recipe.loop_weight, recipe.lambda_max)
         if not (kind and kind.uses_edge_features(recipe) and self.encoder.edge_columns):
-            return Inputs(self.channels(recipe.propagation, tuning, two_way=two_way), features)
+            return self.channels(recipe.propagation, tuning, two_way=two_way), features
         matrices = self.channels(recipe.propagation, tuning, two_way=two_way, real=True)
-        return Inputs(self._with_edge_features(matrices), features[: self.graph.n_nodes])
+        return self._with_edge_features(matrices), features[: self.graph.n_nodes]
 
     def shape(self, recipe: Recipe) -> Shape:
         is_mixed = recipe.features == "own+identity" and self.encoder.has_features

@@ -57,7 +57,7 @@ class NodeProblem(Prepared, Problem):
         view = self.inputs(recipe).view(recipe.n_hops, rows, reused=len(networks) > 1)
         for network in networks:
             with torch.no_grad():
-                outputs = view.run(network, embed=embed).numpy(force=True)
+                outputs = view.run(network.to(self.device), embed=embed).numpy(force=True)
             yield outputs[:, : self.graph.n_nodes]
 
     def contents(self, recipe: Recipe) -> Iterable[Matrix]:

@@ -62,14 +62,14 @@ class SignalClassifier(Classifying, Listed):
         self, data: Samples, labels: Labels, task: Task, seed: int
     ) -> tuple[SignalProblem, list[str]]:
         encoder = SignalEncoder.fit(self.graph, data.values, seed)
-        return SignalProblem(data.values, encoder, task), data.notes(labels.columns)
+        return SignalProblem(data.values, encoder, task, self._device), data.notes(labels.columns)
 
     def _keep_encoding(self, problem: SignalProblem) -> None:
         self._encoder = problem.encoder
 
     def _problem(self, data: Samples) -> SignalProblem:
         data.require_shape(self._encoder.means.shape)
-        return SignalProblem(data.values, self._encoder, self.task_)
+        return SignalProblem(data.values, self._encoder, self.task_, self._device)
 
     def _contents(self) -> storage.Contents:
         (record, arrays), encoder = super()._contents(), self._encoder

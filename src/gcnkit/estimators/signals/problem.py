@@ -27,6 +27,7 @@ from gcnkit.estimators.splits import Split
 from gcnkit.estimators.tasks import Task
 from gcnkit.graph import Graph
 from gcnkit.nn.networks import Network, Shape
+from gcnkit.sparse.devices import CPU
 from gcnkit.sparse.operator import Operator
 from gcnkit.sparse.plan import Hop, Plan
 from gcnkit.sparse.rows import Activations
@@ -75,6 +76,7 @@ class Signals(Examples):
     recipe: Recipe
     hops: tuple[Hop, ...]
     sizes: tuple[int, ...]
+    device: torch.device = CPU
 
     def view(self, rows: Array) -> View:
         batch, means = self.values[rows], self.encoder.means
@@ -83,7 +85,10 @@ class Signals(Examples):
             batch -= means.mean(0)
             batch /= self.encoder.spreads.astype(np.float32)
         tensor = torch.as_tensor(np.ascontiguousarray(batch.T), device=self.device)
-        return View(Plan(rows.astype(np.int32), self.sizes, self.hops), Activations(tensor))
+        return View(
+            Plan(rows.astype(np.int32), self.sizes, self.hops, device=self.device),
+            Activations(tensor),
+        )
 
     def chunks(self, rows: Array) -> list[Array]:
         return np.array_split(rows, -(-len(rows) // (self.recipe.batch_size or 1)))
@@ -92,8 +97,10 @@ class Signals(Examples):
 class SignalProblem(Problem):
     """`values` are float32, of shape (samples, nodes, channels)."""
 
-    def __init__(self, values: Array, encoder: SignalEncoder, task: Task) -> None:
-        self.values, self.encoder, self.task = values, encoder, task
+    def __init__(
+        self, values: Array, encoder: SignalEncoder, task: Task, device: torch.device = CPU
+    ) -> None:
+        self.values, self.encoder, self.task, self.device = values, encoder, task, device
         self._examples: dict[Recipe, Signals] = {}
         self._lock = threading.Lock()
 
@@ -105,7 +112,7 @@ class SignalProblem(Problem):
         with self._lock:
             if recipe not in self._examples:
                 self._examples[recipe] = Signals(
-                    self.values, self.encoder, recipe, *self._hops(recipe)
+                    self.values, self.encoder, recipe, *self._hops(recipe), self.device
                 )
             return self._examples[recipe]
 
