@@ -6,6 +6,8 @@ import re
 import resource
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -24,3 +26,27 @@ def in_process(script: str, *arguments: object, python: str = sys.executable) ->
     if done.returncode:
         sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def command(line: str) -> dict:
+    """Run a gcnkit command. Return its seconds, and the peak megabytes of its processes.
+
+    `own_mb` leaves mapped files out. `each_mb` has them in, and lists the workers if any.
+    """
+    import psutil
+
+    start, own, each = time.perf_counter(), 0, {}
+    process = psutil.Popen(
+        [sys.executable, "-m", "gcnkit", *line.split()], stdout=subprocess.DEVNULL
+    )
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            for member in process.children() or [process]:
+                used = member.memory_info()
+                own = max(own, used.rss - used.shared)
+                each[member.pid] = max(each.get(member.pid, 0), used.rss)
+        time.sleep(0.02)
+    if process.returncode:
+        sys.exit(f"gcnkit {line} failed.")
+    sizes = [size / 2**20 for pid, size in each.items() if pid != process.pid or len(each) == 1]
+    return {"seconds": time.perf_counter() - start, "own_mb": own / 2**20, "each_mb": sizes}

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
         load,
     )
     from gcnkit.graph import Graph, Graphs
-    from gcnkit.io import read_graph, read_graphs
+    from gcnkit.io import convert, read_graph, read_graphs
     from gcnkit.spectral import propagate
 
 __version__ = "0.2.0"
@@ -31,6 +31,7 @@ __all__ = [
     "NodeClassifier",
     "NodeRegressor",
     "SignalClassifier",
+    "convert",
     "datasets",
     "experiments",
     "io",
@@ -55,6 +56,7 @@ _HOMES = {
     "NodeClassifier": "estimators",
     "NodeRegressor": "estimators",
     "SignalClassifier": "estimators",
+    "convert": "io",
     "load": "estimators",
     "propagate": "spectral",
     "read_graph": "io",

@@ -2,7 +2,12 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
+import os
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,11 +21,40 @@ _CACHE_LINE = 64
 _SMALL = 1 << 13
 
 
+class _Spilling(threading.local):
+    least = math.inf
+    folder: Path | None = None
+
+
+_spilling = _Spilling()
+
+
+@contextmanager
+def spilling(least_bytes: float, folder: Path | None) -> Iterator[None]:
+    """Have `aligned_empty` put this thread's large arrays in files, in `folder` or TMPDIR."""
+    before = _spilling.least, _spilling.folder
+    _spilling.least, _spilling.folder = least_bytes, folder
+    try:
+        yield
+    finally:
+        _spilling.least, _spilling.folder = before
+
+
+def _on_disk(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """The file has no name, so its space returns with the array, however the process ends."""
+    with tempfile.TemporaryFile(dir=_spilling.folder) as file:
+        if hasattr(os, "posix_fallocate"):  # or a full disk would kill the process at a write
+            os.posix_fallocate(file.fileno(), 0, math.prod(shape) * np.dtype(dtype).itemsize)
+        return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
+
+
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Return an array that starts on a cache line, so that a gathered row touches no extra one."""
     size = math.prod(shape)
     if size < _SMALL:
         return np.empty(shape, dtype)
+    if size * np.dtype(dtype).itemsize >= _spilling.least:
+        return _on_disk(shape, dtype)
     padded = np.empty(size + _CACHE_LINE, dtype)
     start = -padded.ctypes.data % _CACHE_LINE // padded.itemsize
     return padded[start : start + size].reshape(shape)

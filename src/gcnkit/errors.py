@@ -11,6 +11,10 @@ class InputError(ValueError):
     """The data, a file or a setting cannot be used. The message names the cause."""
 
 
+class LostRankError(ConnectionError):
+    """Another process of a distributed fit has died."""
+
+
 class DataWarning(UserWarning):
     """The data can be used, but perhaps not in the way that its owner expects."""
 

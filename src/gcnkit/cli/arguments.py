@@ -43,8 +43,8 @@ def modelling(text: str, *names: str, **more: Any) -> Any:
 Edges: TypeAlias = Annotated[
     Path | None,
     Argument(
-        help="An edge table (CSV, TSV, whitespace, Parquet, xlsx) or a graph file (GraphML, GML, "
-        "GEXF, Matrix Market, npz).",
+        help="An edge table (CSV, TSV, whitespace, Parquet, xlsx) or a graph (GraphML, GML, "
+        "GEXF, Matrix Market, npz, or the folder that `convert` wrote).",
         show_default=False,
     ),
 ]
@@ -72,6 +72,10 @@ Task: TypeAlias = Annotated[
 SplitColumn: TypeAlias = Annotated[
     str | None, modelling("A column of train/val/test, of times, or of groups.")
 ]
+Memory: TypeAlias = Annotated[
+    str | None, modelling("A budget such as 4GB, in place of the free memory.", metavar="SIZE")
+]
+Device: TypeAlias = Annotated[str, modelling("auto, cpu, cuda, or a card such as cuda:1.")]
 Top: TypeAlias = Annotated[int, Option("--top", "-k", min=1, help="New links for each node.")]
 
 
@@ -140,7 +144,10 @@ class Training:
     effort: Annotated[Literal["low", "normal", "high"], modelling("How far to search.")] = "normal"
     time: Annotated[float | None, modelling("A cap on training, in seconds.")] = None
     seed: Annotated[int, modelling("The same seed gives the same result.")] = 0
-    device: Annotated[str, modelling("auto, cpu, cuda, or a card such as cuda:1.")] = "auto"
+    device: Device = "auto"
+    resume: Annotated[
+        bool, modelling("Go on from the checkpoints of a stopped run.", "--resume")
+    ] = False
     assignments: Annotated[
         list[str] | None,
         modelling("A setting such as hidden=64,64.", "--set", metavar="NAME=VALUE"),

@@ -1,14 +1,18 @@
 """The commands: their arguments, and the library calls that they make."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
 from gcnkit import __version__
+from gcnkit.cli import ranks
 from gcnkit.cli.arguments import (
+    Device,
     Edges,
     Ignore,
+    Memory,
     Model,
     New,
     NoFeatures,
@@ -53,12 +57,33 @@ def fit(
     task: Task = None,
     split_column: SplitColumn = None,
     knn: Annotated[int | None, modelling("Join each node to this many most similar ones.")] = None,
+    memory: Memory = None,
+    workers: Annotated[int, modelling("Processes that divide the graph among them.", min=1)] = 1,
 ) -> None:
     """Learn from the labelled nodes, and predict all of them."""
+    if workers > 1 and not ranks.is_rank():
+        return ranks.launch(workers)
     from gcnkit.cli import fitting
 
     request = fitting.Request(target, ignore, no_features, task, split_column)
-    fitting.fit(edges, files, request, training, knn)
+    with ranks.joined(training.device) if ranks.is_rank() else nullcontext() as place:
+        rank, training.device = place or (None, training.device)
+        fitting.fit(edges, files, request, training, rank, knn=knn, memory=memory)
+    return None
+
+
+@app.command()
+@grouped
+def convert(
+    edges: Annotated[Path, Argument(help="An edge table, a folder of shards, or a graph file.")],
+    *,
+    files: Source,
+    out: Annotated[Path, Option(help="The folder to write; give it to any command as its edges.")],
+) -> None:
+    """Stream files of any size into an on-disk graph, which is then memory-mapped."""
+    from gcnkit.cli import reading
+
+    reading.convert(edges, files, out)
 
 
 @app.command()
@@ -136,22 +161,33 @@ def predict(
     new: New = False,
     pairs: Annotated[Path | None, Option(help="For a model of links: pairs to score.")] = None,
     top: Top = 10,
+    memory: Memory = None,
+    device: Device = "auto",
 ) -> None:
     """Predict with a saved model. Without files, it uses the graph beside the model."""
     from gcnkit.cli import using
 
-    using.predict(using.open_run(model, edges, files, new=new), out, pairs, top)
+    using.predict(
+        using.open_run(model, edges, files, new=new, memory=memory, device=device), out, pairs, top
+    )
 
 
 @app.command()
 @grouped
 def embed(
-    model: Model, edges: Edges = None, *, files: Source, out: OutFile, new: New = False
+    model: Model,
+    edges: Edges = None,
+    *,
+    files: Source,
+    out: OutFile,
+    new: New = False,
+    memory: Memory = None,
+    device: Device = "auto",
 ) -> None:
     """Write each node's or graph's vector from a saved model's last hidden layer."""
     from gcnkit.cli import using
 
-    using.embed(using.open_run(model, edges, files, new=new), out)
+    using.embed(using.open_run(model, edges, files, new=new, memory=memory, device=device), out)
 
 
 @app.command()

@@ -35,10 +35,15 @@ class Request:
 
 
 def fit(
-    edges: Path | None, files: Source, request: Request, training: Training, knn: int | None = None
-) -> pd.DataFrame:
-    settings = _settings(training, estimators.NodeRegressor, knn=knn)
-    folder = Folder(training.out, [edges, *files.paths], training.report)
+    edges: Path | None,
+    files: Source,
+    request: Request,
+    training: Training,
+    rank: int | None = None,
+    **flags: Any,
+) -> None:
+    settings = _settings(training, estimators.NodeRegressor, **flags, distributed=rank is not None)
+    folder = Folder(training, [edges, *files.paths], rank=rank)
     if "knn" in settings:
         edges = reading.take_as_nodes(edges, files)
     if edges is None:
@@ -51,14 +56,12 @@ def fit(
     ignore += _columns(table, [request.split_column] if request.split_column else [])
     kinds = estimators.NodeClassifier, estimators.NodeRegressor
     model = _estimator(kinds, Subjects(table), y, request.task, {"ignore": ignore} | settings)
-    with working("Training") as progress:
-        model.fit(graph, y, **split, progress=progress)
+    folder.train(model, graph, y, **split)
     model.metadata_ |= {"reading": files.remembered(), "had_edges": graph.n_edges > 0}
-    with working("Writing"):
-        folder.write(model, graph, predictions := model.predict_table(graph), graph_facts(graph))
+    facts = graph_facts(graph) | {"plan": model.plan_}
+    folder.write(model, graph, model.predict_tables(graph), facts)
     summarize(model, graph, inferred=request.task is None)
     folder.announce()
-    return predictions
 
 
 def links(
@@ -67,16 +70,14 @@ def links(
     settings = _settings(training, estimators.LinkPredictor, sides=sides)
     if str(settings.get("sides", "")).lower() == "none" or files.bipartite is False:
         settings["sides"] = False
-    folder = Folder(training.out, [edges, *files.paths], training.report, "links.csv")
+    folder = Folder(training, [edges, *files.paths], "links.csv")
     graph = reading.announced(reading.graph(edges, files))
     ignore = list(graph.nodes) if request.no_features else _columns(graph.nodes, request.ignore)
     settings.setdefault("ignore", ignore)
     model = estimators.LinkPredictor(**settings)
-    with working("Training") as progress:
-        model.fit(graph, progress=progress)
+    folder.train(model, graph)
     model.metadata_ |= {"reading": files.remembered(), "had_edges": True}
-    with working("Writing"):
-        folder.write(model, graph, model.recommend(graph, top), graph_facts(graph))
+    folder.write(model, graph, [model.recommend(graph, top)], graph_facts(graph))
     summarize(model, graph)
     folder.announce()
 
@@ -86,7 +87,7 @@ def graphs(
 ) -> None:
     """`columns` are the options of `read_graphs` that name the graph ids and the SMILES."""
     settings = _settings(training, estimators.GraphRegressor)
-    folder = Folder(training.out, [path, *files.paths], training.report)
+    folder = Folder(training, [path, *files.paths])
     columns |= {"target": request.targets[0] if len(listed(request.targets)) == 1 else None}
     found = reading.graphs(path, files, **columns)
     if not request.targets and label_column(found.table, None) is None:
@@ -101,30 +102,26 @@ def graphs(
     kinds = estimators.GraphClassifier, estimators.GraphRegressor
     model = _estimator(kinds, subjects, y, request.task, {"ignore": ignore} | settings)
     split = _split(subjects, request, y)
-    with working("Training") as progress:
-        model.fit(found, y, **split, progress=progress)
+    folder.train(model, found, y, **split)
     model.metadata_["reading"] = files.remembered() | columns | {"target": None}
     facts = {"n_graphs": len(found)} | graph_facts(found.union)
-    with working("Writing"):
-        folder.write(model, found, model.predict_table(found), facts)
+    folder.write(model, found, [model.predict_table(found)], facts)
     summarize(model, found.union, inferred=request.task is None)
     folder.announce()
 
 
 def signals(edges: Path, path: Path, files: Source, request: Request, training: Training) -> None:
     settings = _settings(training, estimators.SignalClassifier)
-    folder = Folder(training.out, [edges, path, *files.paths], training.report)
+    folder = Folder(training, [edges, path, *files.paths])
     labels, files.labels = files.labels, None
     graph = reading.announced(reading.graph(edges, files))
     samples = reading.signals(path, labels, graph, files)
     y = _target(samples.table, request.targets, "signal")
     model = estimators.SignalClassifier(graph, **settings)
     split = _split(Subjects(samples.table, "signal"), request, y)
-    with working("Training") as progress:
-        model.fit(samples, y, **split, progress=progress)
+    folder.train(model, samples, y, **split)
     facts = {"n_signals": len(samples.table)} | graph_facts(graph)
-    with working("Writing"):
-        folder.write(model, samples, model.predict_table(samples), facts)
+    folder.write(model, samples, [model.predict_table(samples)], facts)
     summarize(model)
     folder.announce()
 
@@ -192,7 +189,8 @@ def demo(out: Path) -> None:
     edges, nodes = out / "edges.csv", out / "nodes.csv"
     command = ["gcnkit", "fit", edges, "--nodes", nodes, "--target", "digit", "--out", out]
     say("Running", shlex.join(map(str, command)))
-    predictions = fit(edges, Source(nodes), Request(["digit"]), Training(out))
+    fit(edges, Source(nodes), Request(["digit"]), Training(out))
+    predictions = pd.read_csv(out / "predictions.csv")
     hidden = pd.read_csv(nodes).digit.isna().to_numpy()
     right = (predictions.prediction.to_numpy() == truth.to_numpy())[hidden].mean()
     say("In truth", f"{right:.1%} of the {hidden.sum():,} unlabelled digits are right")

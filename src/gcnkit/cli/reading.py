@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from gcnkit import io
 from gcnkit.cli.arguments import Source
 from gcnkit.cli.display import say, say_notes, working
 from gcnkit.errors import InputError, count
@@ -22,6 +23,14 @@ def graph(edges: Path | None, files: Source, **more: Any) -> Graph:
         return read_graph(edges, files.nodes, **tables, **more | files.reading())
 
 
+def convert(edges: Path, files: Source, out: Path) -> None:
+    with working("Converting"):
+        tables: dict[str, Any] = {"features": files.features, "labels": files.labels}
+        found = io.convert(edges, out, files.nodes, **tables, **files.reading())
+    announced(found)
+    say("Wrote", out)
+
+
 def announced(found: Graph) -> Graph:
     say("Read", "; ".join(found.facts().values()))
     say_notes(found.repairs)
@@ -30,7 +39,7 @@ def announced(found: Graph) -> Graph:
 
 def take_as_nodes(edges: Path | None, files: Source) -> Path | None:
     """Where edges are found by similarity, a lone table is the node table. Return the edges."""
-    if edges is None or files.nodes or files.features or is_graph_file(edges):
+    if edges is None or files.nodes or files.features or is_graph_file(edges) or edges.is_dir():
         return edges
     files.nodes = edges
     return None

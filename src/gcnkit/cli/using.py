@@ -17,6 +17,8 @@ from gcnkit.io import read_graph, write_table
 from gcnkit.io.options import Options
 from gcnkit.io.samples import read_pairs
 
+_VALUES_AT_ONCE = 1 << 24
+
 
 class Run(NamedTuple):
     """A model, the data to use it on, and which nodes to write, as arguments (none, for all)."""
@@ -27,9 +29,19 @@ class Run(NamedTuple):
     inputs: list[Path | None]
 
 
-def open_run(path: Path, edges: Path | None, files: Source, *, new: bool) -> Run:
+def open_run(
+    path: Path,
+    edges: Path | None,
+    files: Source,
+    *,
+    new: bool,
+    memory: str | None = None,
+    device: str = "auto",
+) -> Run:
     path = path / MODEL_FILE if path.is_dir() else path
     model, kept = load(path), path.with_name(GRAPH_FILE)
+    model.device, model.memory = device, memory or getattr(model, "memory", None)
+    kept = Path(model.metadata_.get("graph_folder") or kept)
     options, inputs = model.metadata_.get("reading", {}), [path, kept, edges, *files.paths]
     if isinstance(model, Listed):
         if edges is None:
@@ -45,11 +57,13 @@ def open_run(path: Path, edges: Path | None, files: Source, *, new: bool) -> Run
         if edges is None and model.metadata_.get("had_edges"):
             raise InputError("The model was fitted with edges. Give an edge file, or use --new.")
         return Run(model, reading.announced(reading.graph(edges, files, **options)), {}, inputs)
-    if not kept.is_file():
+    if not kept.exists():
         raise InputError(f"There is no {kept}. Give the whole graph's files, without --new.")
     with working("Reading"):
         old = read_graph(kept, directed=options.get("directed", False)).with_repairs([])
-    graph = reading.graph(edges, files, **options, onto=old) if has_files else old
+    if not has_files:
+        return Run(model, reading.announced(old), {}, inputs)
+    graph = reading.graph(edges, files, **options, onto=old)
     arrived = graph.ids[find(old.ids, graph.ids) < 0]
     return Run(model, reading.announced(graph), {"nodes": arrived} if len(arrived) else {}, inputs)
 
@@ -60,6 +74,9 @@ def predict(run: Run, out: Path, pairs: Path | None, top: int) -> None:
     if pairs is not None and not isinstance(model, LinkPredictor):
         raise InputError("--pairs needs a model that `gcnkit links` made.")
     with working("Predicting"):
+        if hasattr(model, "predict_tables") and not chosen:
+            write_table(model.predict_tables(data), out)
+            return say("Wrote", f"{count(data.n_nodes, 'prediction')} to {out}")
         if pairs is not None:
             source, target = read_pairs(pairs, Options(weight=False), data.ids)
             chances = model.predict_proba(data, source, target)
@@ -69,16 +86,25 @@ def predict(run: Run, out: Path, pairs: Path | None, top: int) -> None:
         else:
             table = model.predict_table(data, **chosen)
         write_table(table, out)
-    say("Wrote", f"{count(len(table), 'prediction')} to {out}")
+    return say("Wrote", f"{count(len(table), 'prediction')} to {out}")
 
 
 def embed(run: Run, out: Path) -> None:
     refuse_overwriting([out], run.inputs)
     with working("Embedding"):
-        table = pd.DataFrame(run.model.embed(run.data, **run.chosen), copy=False).add_prefix("dim_")
-        table.insert(0, "id", run.chosen.get("nodes", run.data.ids))
-        write_table(table, out)
-    say("Wrote", f"{count(len(table), 'vector')} of {table.shape[1] - 1} numbers to {out}")
+        vectors, ids = (
+            run.model.embed(run.data, **run.chosen),
+            run.chosen.get("nodes", run.data.ids),
+        )
+
+        def part(start: int) -> pd.DataFrame:
+            table = pd.DataFrame(vectors[start : start + step], copy=False).add_prefix("dim_")
+            table.insert(0, "id", ids[start : start + step])
+            return table
+
+        step = 1 + _VALUES_AT_ONCE // vectors.shape[1]
+        write_table(map(part, range(0, len(ids), step)), out)
+    say("Wrote", f"{count(len(ids), 'vector')} of {vectors.shape[1]} numbers to {out}")
 
 
 def explain(run: Run, node: str, top: int) -> None:

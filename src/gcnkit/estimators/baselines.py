@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from gcnkit.estimators.procedure import Procedure
 from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.scoring import HeldOut, score
 from gcnkit.estimators.splits import Split
-from gcnkit.sparse.devices import map_on
+from gcnkit.sparse.workers import parallel_map
 
 
 def baseline_scores(problem: Problem, held_out: HeldOut, seed: int) -> dict[str, float]:
@@ -27,6 +28,7 @@ def baseline_scores(problem: Problem, held_out: HeldOut, seed: int) -> dict[str,
     scores = {}
     with Watch() as watch:
         for name, model in problem.rivals().items():
-            decisions = map_on(problem.device, partial(decide, model), held_out.splits)
+            each: Any = parallel_map if problem.runs_side_by_side else map
+            decisions = list(each(partial(decide, model), held_out.splits))
             scores[name] = score(problem.task, np.concatenate(decisions), held_out.truth)
     return scores

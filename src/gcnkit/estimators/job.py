@@ -121,7 +121,9 @@ class Job:
             facts = recipe, seeds, limits, until, labels, problem.digest(recipe)
             return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
-        trainer.advance(until, tick, None if folder is None else Checkpoint(folder, name))
+        trainer.advance(
+            until, tick, None if folder is None else Checkpoint(folder, name, problem.team)
+        )
         group.record(trainer)
         if trainer.finished:
             self._finish(group)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,7 +16,8 @@ from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.splits import Split
 from gcnkit.estimators.tasks import Task
 from gcnkit.nn.networks import Network, Shape
-from gcnkit.sparse.devices import CPU, map_on
+from gcnkit.sparse.devices import CPU, free_bytes, map_on
+from gcnkit.sparse.ranks import Team
 from gcnkit.training.course import Course
 from gcnkit.training.mini_batches import Examples
 from gcnkit.training.views import Labelled
@@ -45,6 +46,7 @@ class KnownLabels(NamedTuple):
 class Problem(ABC):
     task: Task
     device = CPU
+    team: Team | None = None
 
     @property
     @abstractmethod
@@ -89,9 +91,26 @@ class Problem(ABC):
     def _digests(self) -> dict[Recipe, str]:
         return {}
 
-    def fitted_to_memory(self, recipe: Recipe, split: Split) -> Recipe:
-        """Return the recipe, or a way to run it that needs less memory if that is short."""
-        return recipe
+    def runnable(
+        self, recipes: list[Recipe], split: Split, fixed: Collection[str], *, is_portfolio: bool
+    ) -> list[Recipe]:
+        """Return the recipes as memory and the ranks allow them to run, bar the `fixed` settings.
+
+        A portfolio may lose or change members; a user's own recipe never changes its model.
+        """
+        return recipes
+
+    def free_bytes(self) -> int:
+        return free_bytes(self.device)
+
+    def budget(self) -> float:
+        """Return the bytes that training should keep within."""
+        return self.free_bytes()
+
+    @property
+    def runs_side_by_side(self) -> bool:
+        """A GPU does one thing at a time, and ranks must do theirs in one order."""
+        return self.device == CPU and self.team is None
 
     # Only nodes have neighbours whose labels can be used at prediction.
 

@@ -128,9 +128,13 @@ class Procedure:
 
     def _candidates(self, split: Split, n_splits: int) -> Candidates:
         budget = min(self._effort.work / math.sqrt(n_splits), 2 * self.time_limit / (n_splits + 1))
-        recipes = self._recipes(split.train)[: 1 if split.val is None else None]
-        recipes = [self.problem.fitted_to_memory(recipe, split) for recipe in recipes]
-        return Candidates.within(self.problem, recipes, split, budget)
+        recipes = self._recipes(split.train)
+        recipes = self.problem.runnable(
+            recipes, split, self.settings, is_portfolio=self.model is None
+        )
+        return Candidates.within(
+            self.problem, recipes[: 1 if split.val is None else None], split, budget
+        )
 
     def _search(self, split: Split, candidates: Candidates) -> Search:
         return Search(self.problem, candidates, split, self.seed, self.watch)

@@ -184,6 +184,7 @@ SETTINGS: dict[str, Check] = {
     "rate_decay": real("above 0, up to 1", lambda x: 0 < x <= 1, "cosine"),
     "optimizer": one_of(OPTIMIZERS),
     "batch_size": whole(1),
+    "fan_out": widths,
     "readout": _readouts,
     "dense": widths,
     "field_size": whole(1),

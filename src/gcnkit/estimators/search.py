@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from gcnkit.arrays import Array
 from gcnkit.estimators.blending import Blend, blend
@@ -17,13 +16,11 @@ from gcnkit.estimators.problem import Cost, Problem
 from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.splits import Split
 from gcnkit.memory import require_memory
-from gcnkit.sparse.devices import CPU, free_bytes
 from gcnkit.sparse.workers import THREADS
 
 _PROBE_SHARE = 0.25
 # A candidate is dropped when it trails the best by this many standard errors.
 _CLEARLY_WORSE = 2.0
-_SMALL_JOB_BYTES = 2e8
 
 
 class Effort(NamedTuple):
@@ -49,7 +46,7 @@ class Candidates:
 
     recipes: list[Recipe]
     costs: dict[Recipe, Cost]
-    device: torch.device
+    problem: Problem
 
     @classmethod
     def within(
@@ -65,7 +62,7 @@ class Candidates:
             costs[lead.unspread].memory,
             f"Fitting {lead.describe()} to {problem.size} and {problem.task.n_outputs:,} outputs",
             "Use smaller `hidden` widths, fewer classes, or a larger machine.",
-            lambda: free_bytes(problem.device),
+            problem.free_bytes,
         )
         taken, spent = [lead], costs[lead.unspread].work
         for recipe in recipes:
@@ -74,12 +71,10 @@ class Candidates:
             work = cost.work * is_new + problem.spreading_work(recipe)
             # A candidate that adds next to nothing is welcome even once the budget is spent.
             fits = work <= max(budget - spent, spent / 20)
-            if recipe != lead and fits and _fits_in_memory(cost.memory, problem.device):
+            if recipe != lead and fits and _fits_in_memory(cost.memory, problem):
                 taken.append(recipe)
                 spent += work
-        return cls(
-            taken, {recipe.unspread: costs[recipe.unspread] for recipe in taken}, problem.device
-        )
+        return cls(taken, {recipe.unspread: costs[recipe.unspread] for recipe in taken}, problem)
 
     @property
     def work(self) -> float:
@@ -89,11 +84,11 @@ class Candidates:
     def fit_together(self) -> bool:
         """Whether memory allows all of them, on every thread at once."""
         needed = 2 * THREADS * sum(cost.memory for cost in self.costs.values())
-        return self.device == CPU and _fits_in_memory(needed, CPU)
+        return self.problem.runs_side_by_side and _fits_in_memory(needed, self.problem)
 
 
-def _fits_in_memory(needed: float, device: torch.device) -> bool:
-    return needed < _SMALL_JOB_BYTES or needed < free_bytes(device)
+def _fits_in_memory(needed: float, problem: Problem) -> bool:
+    return needed < problem.budget()
 
 
 class Search:

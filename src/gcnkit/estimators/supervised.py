@@ -106,6 +106,10 @@ class Supervised(Estimator):
             return members[0].recipe.describe()
         return " + ".join(f"{m.weight:.0%} {m.recipe.describe()}" for m in members)
 
+    def subjects(self, data: Any) -> Subjects:
+        """Return the ids and columns of what the data gives to be labelled."""
+        return self._subjects(self._checked_data(data))
+
     def _computed(self, data: Any, chosen: Any = None, *, embed: bool = False) -> Array:
         """Return predictions or embeddings for the `chosen` ids or mask, or for all."""
         self._require_fit()

@@ -16,7 +16,7 @@ from gcnkit.features import dates, words
 from gcnkit.graph.cells import as_text, folded, is_blank, is_number, settle
 
 MOST_LEVELS = 10_000
-_SKEWED = 2.0
+_SKEWED, _ENOUGH_VALUES = 2.0, 1_000_000
 _CYCLES = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
 
 
@@ -62,6 +62,8 @@ class Number:
     @classmethod
     def fit(cls, name: str, values: Array) -> Number:
         known = values[~np.isnan(values)]
+        sample = known[:: 1 + len(known) // _ENOUGH_VALUES]
+        known = sample if np.ptp(sample) else known
         unit = float(np.median(np.abs(known[known != 0])))
         scaled = known / np.abs(known).max()
         deviations = (scaled - scaled.mean()) / scaled.std()

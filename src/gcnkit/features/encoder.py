@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from gcnkit.arrays import Array, Matrix
+from gcnkit.arrays import Array, Matrix, aligned_empty
 from gcnkit.errors import InputError, count, some
 from gcnkit.features import structure, walks
 from gcnkit.features.columns import ENCODINGS, Category, Count, Date, Encoding, Number, Text
@@ -40,6 +40,7 @@ FEATURE_SETS = ("own", "own+structure", "structure", "identity", "own+identity",
 TARGET, IGNORED = "is the target", "is ignored"
 MOST_EDGE_FEATURES = 256
 _DENSE_WIDTH, _DENSE_SHARE = 64, 0.5
+_CHUNK_VALUES = 1 << 21
 
 
 @dataclass(eq=False)
@@ -157,11 +158,52 @@ class Encoded:
 
     def matrix(self, features: str, scaling: str) -> Matrix:
         """Return float32 features with a row for each node of `structure`."""
-        key = features, scaling if self.encoder.has_bags or scaling in ("row", "none") else "auto"
         with self._lock:
-            if key not in self._matrices:
+            if (key := self.key(features, scaling)) not in self._matrices:
                 self._matrices[key] = self._build(*key)
             return self._matrices[key]
+
+    def key(self, features: str, scaling: str) -> tuple[str, str]:
+        """Return one name for all the scalings that come to the same."""
+        return features, scaling if self.encoder.has_bags or scaling in ("row", "none") else "auto"
+
+    def rows(self, features: str, scaling: str, nodes: Array | None = None) -> Matrix:
+        """Return the rows of `matrix` for these nodes, or for all, encoding a few at a time.
+
+        The result is the only large array, and `spilling` can put that on disk.
+        """
+        encoder, given = self.encoder, self.graph.features
+        is_plain = features == "own" and encoder.has_features and not encoder.edge_columns
+        is_sparse = (
+            encoder.has_bags
+            or sp.issparse(given)
+            or len(self.names("own"))
+            > (
+                _DENSE_WIDTH
+                + 2 * len(encoder.columns)
+                + (encoder.matrix.width if encoder.matrix else 0)
+            )
+        )
+        if not is_plain or is_sparse or self.key(features, scaling) in self._matrices:
+            whole = self.matrix(features, scaling)
+            return whole if nodes is None else whole[nodes]
+        if encoder.matrix is not None and given is not None and scaling not in ("row", "none"):
+            fill = (
+                np.array(encoder.matrix.means, np.float32)
+                if self.graph.has_blank_features
+                else None
+            )
+            self._learned("matrix", lambda: moments(given, fill))
+        n_rows, width = self.graph.n_nodes if nodes is None else len(nodes), len(self.names("own"))
+        out, step = aligned_empty((n_rows, width), np.float32), 1 + _CHUNK_VALUES // width
+
+        def fill_rows(start: int) -> None:
+            rows = slice(start, start + step)
+            part = self.graph.unlinked(rows if nodes is None else nodes[rows])
+            out[rows] = dense(Encoded(encoder, part).matrix(features, scaling))
+
+        parallel_map(fill_rows, range(0, n_rows, step))
+        return out
 
     def names(self, features: str) -> list[str]:
         """Return what each column of `matrix` stands for."""

@@ -91,16 +91,23 @@ def rarity(bag: sp.csr_array) -> Array:
     return np.asarray(np.log((1 + bag.shape[0]) / (1 + rows_with)) + 1)
 
 
-def moments(matrix: Array) -> Array:
-    """Return each column's mean and standard deviation; that of a constant column is infinite."""
+def moments(matrix: Array, fill: Array | None = None) -> Array:
+    """Return each column's mean and standard deviation; that of a constant column is infinite.
+
+    Blanks count as `fill`.
+    """
+
+    def rows(start: int, stop: int) -> Array:
+        part = matrix[start:stop]
+        return part if fill is None else np.where(np.isnan(part), fill, part)
 
     def sums(start: int, stop: int) -> Array:
-        shifted = matrix[start:stop] - matrix[0].astype(np.float64)
+        shifted = rows(start, stop) - rows(0, 1).astype(np.float64)
         return np.stack([shifted.sum(0), np.einsum("ij,ij->j", shifted, shifted)])
 
     first, second = np.sum(over_rows(sums, len(matrix), 16 * matrix.size), axis=0) / len(matrix)
     spread = np.sqrt(np.maximum(second - first**2, 0))
-    return np.stack([first + matrix[0], np.where(spread > 0, spread, np.inf)])
+    return np.stack([first + rows(0, 1)[0], np.where(spread > 0, spread, np.inf)])
 
 
 def standardized(matrix: Array, center: Array, spread: Array) -> Array:

@@ -4,7 +4,7 @@ An edge counts once however often it is listed, unless it has weights, which add
 is undirected, the larger of the two directions wins. Self-loops and zero weights are dropped.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,38 +19,62 @@ LARGEST_WEIGHT = float(np.finfo(np.float32).max)
 _BUCKET = 1 << 16
 
 
+class Findings(NamedTuple):
+    """What the rules met among the listed edges. Those of a graph's parts add up."""
+
+    loops: int = 0
+    zeros: int = 0
+    repeats: int = 0
+    both_ways: int = 0
+    """Entries, of which an undirected edge has two."""
+
+    @classmethod
+    def of_list(cls, source: Array, target: Array, weight: Array | None) -> "Findings":
+        is_loop = source == target
+        zeros = 0 if weight is None else np.count_nonzero((weight == 0) & ~is_loop)
+        return cls(int(np.count_nonzero(is_loop)), int(zeros))
+
+    def plus(self, other: "Findings") -> "Findings":
+        return Findings(*(a + b for a, b in zip(self, other, strict=True)))
+
+    def repairs(self, n_entries: int, *, weighted: bool) -> list[str]:
+        notes = []
+        if self.loops:
+            notes.append(f"Dropped {count(self.loops, 'self-loop')}: every node gets exactly one.")
+        if self.zeros:
+            notes.append(f"Dropped {count(self.zeros, 'edge')} of weight zero.")
+        if self.repeats:
+            how = "their weights were added" if weighted else "each counts once"
+            notes.append(f"Merged {count(self.repeats, 'repeated edge')}: {how}.")
+        if 0 < self.both_ways < n_entries:
+            how = "the larger weight counts" if weighted else "each counts once"
+            edges = count(self.both_ways // 2, "edge")
+            notes.append(f"Merged {edges} listed in both directions: {how}.")
+        return notes
+
+
 def build_adjacency(
     source: Array, target: Array, weight: Array | None, n_nodes: int, *, directed: bool
 ) -> tuple[sp.csr_array, list[str]]:
     """Return the clean adjacency of edges given as node positions, and the repairs made."""
     require_size(len(source) * (1 if directed else 2) + n_nodes)
-    ends = [np.require(end, np.int32, ["C", "W"]) for end in (source, target)]
-    weights = np.require(() if weight is None else weight, np.float64, ["C", "W"])
-    links, repeats, both_ways = _merged(ends[0], ends[1], weights, n_nodes, directed)
-    if np.isinf(links.data.max(initial=0)):
-        raise InputError(f"A repeated edge's weights add up to more than {LARGEST_WEIGHT:.1e}.")
-
-    repairs, is_loop = [], source == target
-    if loops := np.count_nonzero(is_loop):
-        repairs.append(f"Dropped {count(loops, 'self-loop')}: every node gets exactly one.")
-    if weight is not None and (zeros := np.count_nonzero((weight == 0) & ~is_loop)):
-        repairs.append(f"Dropped {count(zeros, 'edge')} of weight zero.")
-    if repeats:
-        how = "each counts once" if weight is None else "their weights were added"
-        repairs.append(f"Merged {count(repeats, 'repeated edge')}: {how}.")
-    if 0 < both_ways < links.nnz // 2:
-        how = "each counts once" if weight is None else "the larger weight counts"
-        repairs.append(f"Merged {count(both_ways, 'edge')} listed in both directions: {how}.")
-    return links, repairs
+    parts, found = merged_rows(source, target, weight, range(n_nodes), directed)
+    found = found.plus(Findings.of_list(source, target, weight))
+    return read_only(parts, n_nodes), found.repairs(len(parts[0]), weighted=weight is not None)
 
 
-def _merged(
-    source: Array, target: Array, weights: Array, n_nodes: int, directed: bool
-) -> tuple[sp.csr_array, int, int]:
-    """Return the adjacency, and how many edges were repeats and how many were listed both ways.
+def merged_rows(
+    source: Array, target: Array, weight: Array | None, rows: range, directed: bool
+) -> tuple[tuple[Array, ...], Findings]:
+    """Return the data, indices and indptr of some of the adjacency's rows.
 
     Entries are dealt into buckets of rows, which are then sorted in the cache, side by side.
     """
+    source, target = (np.require(end, np.int32, ["C", "W"]) for end in (source, target))
+    weights, n_nodes = (
+        np.require(() if weight is None else weight, np.float64, ["C", "W"]),
+        len(rows),
+    )
     copies = 1 if directed else 2
     size = copies * len(source)
     shift = max(0, n_nodes.bit_length() - min((size // _BUCKET).bit_length(), 10))
@@ -60,7 +84,9 @@ def _merged(
 
     def deal(start: int, stop: int) -> Array:
         edges = source[start:stop], target[start:stop], weights[start:stop]
-        return _deal(*edges, copies, shift, n_buckets, copies * start, keys, values)
+        return _deal(
+            *edges, rows.start, n_nodes, copies, shift, n_buckets, copies * start, keys, values
+        )
 
     def merge(bucket: int) -> tuple[Array, Array, int, int]:
         pieces = [slice(ends[bucket], ends[bucket + 1]) for ends in dealt]
@@ -74,13 +100,15 @@ def _merged(
     dealt = over_rows(deal, len(source), work=2 * size)
     indices, data, repeats, both_ways = zip(*parallel_map(merge, range(n_buckets)), strict=True)
     parts = *parallel_map(np.concatenate, [data, indices]), indptr.cumsum(dtype=np.int32)
-    return _read_only(parts, n_nodes), sum(repeats), sum(both_ways) // 2
+    if np.isinf(parts[0].max(initial=0)):
+        raise InputError(f"A repeated edge's weights add up to more than {LARGEST_WEIGHT:.1e}.")
+    return parts, Findings(repeats=sum(repeats), both_ways=sum(both_ways))
 
 
 @kernel
 def _deal(
-    source: Array, target: Array, weights: Array, copies: int, shift: int, n_buckets: int,
-    first: int, keys: Array, values: Array,
+    source: Array, target: Array, weights: Array, low: int, n_rows: int, copies: int, shift: int,
+    n_buckets: int, first: int, keys: Array, values: Array,
 ) -> Array:  # fmt: skip
     """Write keys of (row, column, is mirrored) from `first` on, and return the buckets' bounds."""
     places = np.zeros(n_buckets + 1, np.int64)
@@ -90,13 +118,14 @@ def _deal(
             if row == column or (len(weights) and weights[edge] == 0):
                 continue
             for mirrored in range(copies):
-                bucket = np.uint64((row >> shift) + is_counting)
-                place = np.uint64(places[bucket])
-                places[bucket] += 1
-                if not is_counting:
-                    keys[place] = row << 32 | column << 1 | mirrored
-                    if len(weights):
-                        values[place] = weights[edge]
+                if 0 <= row - low < n_rows:
+                    bucket = np.uint64((row - low >> shift) + is_counting)
+                    place = np.uint64(places[bucket])
+                    places[bucket] += 1
+                    if not is_counting:
+                        keys[place] = row - low << 32 | column << 1 | mirrored
+                        if len(weights):
+                            values[place] = weights[edge]
                 row, column = column, row
         if is_counting:
             places = np.cumsum(places) + first
@@ -139,14 +168,49 @@ def frozen(matrix: Any) -> sp.csr_array:
         matrix.indices.astype(np.int32),
         matrix.indptr.astype(np.int32),
     )
-    return _read_only(parts, matrix.shape[0])
+    return read_only(parts, matrix.shape[0])
 
 
-def _read_only(parts: tuple[Array, ...], n_nodes: int) -> sp.csr_array:
+def read_only(parts: tuple[Array, ...], n_nodes: int) -> sp.csr_array:
     result = sp.csr_array(parts, shape=(n_nodes, n_nodes))
     for part in (result.data, result.indices, result.indptr):
         part.flags.writeable = False
     return result
+
+
+def row_sums(links: sp.csr_array) -> Array:
+    """Return float64 sums, without the float64 copy that SciPy would make."""
+    sums, rows = np.zeros(links.shape[0]), np.flatnonzero(np.diff(links.indptr))
+    for part in np.array_split(rows, 1 + links.nnz // (1 << 24)):
+        if len(part):
+            starts, end = links.indptr[part], links.indptr[part[-1] + 1]
+            sums[part] = np.add.reduceat(
+                links.data[starts[0] : end], starts - starts[0], dtype="f8"
+            )
+    return sums
+
+
+def components(links: sp.csr_array) -> Array:
+    """Return the lowest node of each node's component, for a symmetric matrix of any size."""
+    return _components(links.indptr, links.indices)
+
+
+@kernel
+def _components(indptr: Array, indices: Array) -> Array:
+    roots = np.arange(len(indptr) - 1).astype(np.int32)
+    for node in range(len(roots)):
+        for edge in range(indptr[node], indptr[node + 1]):
+            first, second = node, indices[edge]
+            if second > node:
+                break
+            while roots[first] != roots[second]:  # Rem's algorithm
+                if roots[first] < roots[second]:
+                    first, second = second, first
+                parent, roots[first] = roots[first], roots[second]
+                first = parent
+    for node in range(len(roots)):
+        roots[node] = roots[roots[node]]
+    return roots
 
 
 def is_clean(links: sp.csr_array, *, directed: bool) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ import scipy.sparse as sp
 from gcnkit.arrays import Array, Matrix
 from gcnkit.errors import InputError, count, shown, warn
 from gcnkit.graph import interop
-from gcnkit.graph.adjacency import build_adjacency, frozen, is_clean, require_size
+from gcnkit.graph.adjacency import build_adjacency, frozen, is_clean, require_size, row_sums
 from gcnkit.graph.attributes import as_table, feature_matrix, is_table, take_rows, with_blank_rows
 from gcnkit.graph.edges import checked_weights, only_sources, resolve_ends
 from gcnkit.graph.ids import as_series, find, node_ids
@@ -48,6 +49,8 @@ class Graph(Summarised):
     """
 
     _sources: Array | None = None
+    folder: Path | None = None
+    """Where the arrays are mapped from, for a graph that `convert` wrote."""
 
     def __init__(
         self,
@@ -268,7 +271,7 @@ class Graph(Summarised):
         links = self._adjacency
         if not self.weighted:
             return np.asarray(np.diff(links.indptr), np.float64)
-        return np.asarray(links.astype(np.float64).sum(axis=1))
+        return row_sums(links)
 
     @property
     def reversed(self) -> Graph:
@@ -326,6 +329,36 @@ class Graph(Summarised):
         graph, ids = cls.__new__(cls), pd.RangeIndex(links.shape[0]) if ids is None else ids
         graph._assemble(frozen(links), ids, directed, nodes, features, feature_names, edges, None)
         return graph
+
+    @classmethod
+    def from_mapped(
+        cls, folder: Path, matrices: dict[str, sp.csr_array], facts: dict[str, Any], **parts: Any
+    ) -> Graph:
+        """Put checked, read-only arrays together without a copy, or a pass over any of them.
+
+        A directed graph's `matrices` include "reversed" and "undirected".
+        """
+        graphs = {name: cls.__new__(cls) for name in matrices}
+        for name, graph in graphs.items():
+            is_directed = facts["directed"] and name != "undirected"
+            own = parts if name == "edges" else {"ids": pd.RangeIndex(len(parts["ids"]))}
+            carried = (own.get(key) for key in ("nodes", "features", "feature_names"))
+            graph._assemble(matrices[name], own["ids"], is_directed, *carried, None, None)  # type: ignore[call-arg]
+            graph.weighted, graph.folder = facts["weighted"], folder
+        graph = graphs.pop("edges")
+        graph.has_blank_features = facts["has_blank_features"]
+        vars(graph).update({f"_{name}": other for name, other in graphs.items()})
+        if graphs:
+            vars(graphs["reversed"])["_reversed"] = copy(graph)
+        return graph.with_repairs(facts["repairs"])
+
+    def unlinked(self, rows: Array | slice) -> Graph:
+        """Return some of the nodes with what they carry, and no edges."""
+        ids, features = self._ids[rows], None if self._features is None else self._features[rows]
+        return self.from_clean(
+            sp.csr_array((len(ids), len(ids))), ids=ids, nodes=self._table.iloc[rows],
+            features=features, feature_names=self._feature_names,
+        )  # fmt: skip
 
     def __deepcopy__(self, _: object) -> Graph:
         return self

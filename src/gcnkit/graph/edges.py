@@ -37,7 +37,7 @@ class Coded(NamedTuple):
 def resolve_ends(source: Any, target: Any, known: pd.Index | None) -> Ends:
     """Find each edge's ends among the known ids. Without any, the nodes are the ends, sorted."""
     (_, source_codes, sources), (_, target_codes, targets) = parallel_map(
-        lambda end: _coded(*end), [(source, "source"), (target, "target")]
+        lambda end: coded(*end), [(source, "source"), (target, "target")]
     )
     if len(source_codes) != len(target_codes):
         raise InputError(f"There are {len(source_codes):,} sources, {len(target_codes):,} targets.")
@@ -46,7 +46,7 @@ def resolve_ends(source: Any, target: Any, known: pd.Index | None) -> Ends:
         sources, targets = (_like(ids, common) for ids in (sources, targets))
     codes, ends = factorize(sources.append(targets))
 
-    ids, positions, repairs = _place(ends, known)
+    ids, positions, repairs = place_ids(ends, known)
     positions = positions.astype(np.int32)[codes]
     lookups = [(positions, source_codes), (positions[len(sources) :], target_codes)]
     source, target = parallel_map(lambda lookup: lookup[0][lookup[1]], lookups)
@@ -60,7 +60,7 @@ def _like(ids: pd.Index, kind: type) -> pd.Index:
     return ids.astype(kind)
 
 
-def _coded(column: Any, name: str) -> Coded:
+def coded(column: Any, name: str) -> Coded:
     if not isinstance(column, Coded):
         series = as_series(column, name)
         codes, values = factorize(series)
@@ -75,7 +75,7 @@ def _coded(column: Any, name: str) -> Coded:
     return Coded(*column)
 
 
-def _place(ends: pd.Index, known: pd.Index | None) -> tuple[pd.Index, Array, list[str]]:
+def place_ids(ends: pd.Index, known: pd.Index | None) -> tuple[pd.Index, Array, list[str]]:
     """Return all ids, the position of each distinct end among them, and the repairs made."""
     positions = np.full(len(ends), -1) if known is None else find(known, ends)
     absent = np.flatnonzero(positions < 0)

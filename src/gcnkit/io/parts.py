@@ -77,7 +77,7 @@ class Parts:
         if self.nodes is None:
             self.nodes = other.nodes.iloc[:0, :0]
         first, second = (other, self) if lead else (self, other)
-        ids = _union(first.index, second.index)
+        ids = union(first.index, second.index)
         extra = other.index[find(self.index, other.index) < 0]
         ours, theirs = self._on(ids), other._on(ids)
         assert ours.nodes is not None
@@ -96,9 +96,9 @@ class Parts:
         joined = replace(old, notes=self.notes)
         ends = [[_values(part.source), _values(part.target)] for part in (old, self)]
         sizes = [len(source) for source, _ in ends]
-        joined.source, joined.target = (_stacked(pair) for pair in zip(*ends, strict=True))
+        joined.source, joined.target = (stacked(pair) for pair in zip(*ends, strict=True))
         if old.weight is not None or self.weight is not None:
-            joined.weight = _stacked(
+            joined.weight = stacked(
                 [
                     as_series(np.ones(size) if part.weight is None else part.weight)
                     for part, size in zip((old, self), sizes, strict=True)
@@ -109,7 +109,7 @@ class Parts:
                 raise InputError(f"The new edges lack {some(old.edge_attributes.columns)}.")
             joined.edge_attributes = pd.concat([old.edge_attributes, self.edge_attributes])
         if self.nodes is not None:
-            ids = _union(old.index, self.index)
+            ids = union(old.index, self.index)
             rows = find(self.index, ids)
             rows = np.where(rows < 0, np.arange(len(ids)), rows + graph.n_nodes)
             joined.nodes = _stacked_tables(graph.nodes, self.nodes).iloc[rows].set_axis(ids)
@@ -135,18 +135,16 @@ class Parts:
         return replace(self, nodes=nodes, features=features)
 
 
-def _union(first: pd.Index, second: pd.Index) -> pd.Index:
+def union(first: pd.Index, second: pd.Index) -> pd.Index:
     extra = second[find(first, second) < 0]
-    return pd.Index(
-        _stacked([first.to_series(), extra.to_series()]), name=first.name or second.name
-    )
+    return pd.Index(stacked([first.to_series(), extra.to_series()]), name=first.name or second.name)
 
 
 def _values(ends: Any) -> pd.Series:
     return pd.Series(ends.values[ends.codes]) if isinstance(ends, Coded) else as_series(ends)
 
 
-def _stacked(columns: Sequence[pd.Series]) -> pd.Series:
+def stacked(columns: Sequence[pd.Series]) -> pd.Series:
     """Join columns end to end, as text if one holds text and another numbers."""
     columns = [column for column in columns if len(column)] or columns[:1]
     if any(column.dtype == "str" for column in columns):
@@ -158,7 +156,7 @@ def _stacked_tables(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     """Join two node tables. A column that the new one lacks is left out, not left blank."""
     renamed = new.rename(columns=lambda name: same_column(name, old.columns) or name)
     shared = [name for name in old.columns if name in renamed.columns]
-    columns = {name: _stacked([old[name], renamed[name]]) for name in shared}
+    columns = {name: stacked([old[name], renamed[name]]) for name in shared}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(old) + len(new)), copy=False)
 
 

@@ -8,15 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from gcnkit.errors import DataWarning, InputError, count, some
 from gcnkit.graph import Graph
-from gcnkit.graph.attributes import is_table
+from gcnkit.graph.attributes import is_table, take_rows
 from gcnkit.graph.core import NO_EDGES
-from gcnkit.graph.ids import find
+from gcnkit.graph.ids import find, locate
 from gcnkit.graph.triples import with_relation_nodes
-from gcnkit.io import feature_files, networks, npz, tabular
+from gcnkit.io import feature_files, mapped, networks, npz, tabular
 from gcnkit.io.options import Column, Options
 from gcnkit.io.parts import Parts
 from gcnkit.io.source import format_suffix, reading
@@ -63,7 +64,8 @@ def read_graph(
     Parameters
     ----------
     edges : an edge table (CSV, TSV, whitespace, Parquet, xlsx), or a whole graph (GraphML, GML,
-        GEXF, Matrix Market, npz). Any file may be compressed.
+        GEXF, Matrix Market, npz). Any file may be compressed. Or a folder that `convert` wrote,
+        which is memory-mapped.
     nodes : a table with a row per node, which sets the nodes' order.
     features : another such table, a JSON map from node to feature ids, or an npy or npz matrix.
     labels : a table of ids and labels, for any part of the nodes.
@@ -90,6 +92,10 @@ def read_graph(
         edge_attributes=edge_attributes, bipartite=bipartite,
         directed=onto.directed if onto else directed, decimal=decimal, encoding=encoding,
     )  # fmt: skip
+    if _is_path(edges) and mapped.is_mapped(Path(edges)):
+        if features is not None or onto is not None or relation is not None:
+            raise InputError(f"Only a table of nodes or labels can be added to the graph {edges}.")
+        return _mapped_with(Path(edges), [t for t in (nodes, labels) if t is not None], options)
     parts, only_labelled = _read_parts(edges, nodes, features, labels, options, onto)
     with warnings.catch_warnings() if edges is None else nullcontext():
         if edges is None:  # nothing is amiss when no edges were offered
@@ -101,6 +107,25 @@ def read_graph(
     if relation is not None:
         return with_relation_nodes(graph)
     return graph.with_repairs([r for r in graph.repairs if edges is not None or r != NO_EDGES])
+
+
+def _mapped_with(folder: Path, tables: list[Any], options: Options) -> Graph:
+    def more_columns(ids: pd.Index) -> pd.DataFrame:
+        frames = [pd.DataFrame(index=range(len(ids)))]
+        for file in tables:
+            grid = load(file, options, "labels")
+            with blaming(file):
+                table = tabular.node_parts(grid, options, [pd.Series(ids)]).nodes
+                assert table is not None
+                rows = np.full(len(ids), -1)
+                rows[locate(ids, table.index, "It")] = np.arange(len(table))
+            frames.append(take_rows(table, rows).reset_index(drop=True))
+        return pd.concat(frames, axis=1)
+
+    graph = mapped.open_mapped(folder, more_columns if tables else None)
+    if options.directed and not graph.directed:
+        raise InputError(f"{folder} was converted without direction. Convert it again with it.")
+    return graph
 
 
 def _read_parts(

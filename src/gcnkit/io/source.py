@@ -3,10 +3,12 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -58,15 +60,34 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     """Return a file's text, and a note if it was neither Unicode nor in the given encoding."""
-    given = [codecs.lookup(encoding).name] if encoding else []
-    # It tries these in order. Statistical detectors take some valid UTF-8 for other encodings.
-    text = UnicodeDammit(read_bytes(path), given, user_encodings=_ENCODINGS)
-    if text.contains_replacement_characters:
-        raise InputError("It is not text in a known encoding. Name one with the `encoding` option.")
+    text = _decoded(read_bytes(path), encoding)
     used = text.original_encoding or "utf-8"
-    is_guess = used not in given and not used.startswith("utf")
+    is_guess = not used.startswith("utf") and not (
+        encoding and used == codecs.lookup(encoding).name
+    )
     note = f"Read {path.name} as {used}; the `encoding` option names another."
     return text.unicode_markup or "", [note] * is_guess
+
+
+def _decoded(data: bytes, encoding: str | None) -> UnicodeDammit:
+    given = [codecs.lookup(encoding).name] if encoding else []
+    # It tries these in order. Statistical detectors take some valid UTF-8 for other encodings.
+    text = UnicodeDammit(data, given, user_encodings=_ENCODINGS)
+    if text.contains_replacement_characters:
+        raise InputError("It is not text in a known encoding. Name one with the `encoding` option.")
+    return text
+
+
+def open_text(path: Path, encoding: str | None) -> io.TextIOWrapper:
+    """Open a file of any size, in the encoding that its first megabyte has."""
+    opener = _OPENERS.get(path.suffix.lower(), partial(Path.open, mode="rb"))
+    with opener(path) as file:
+        start = file.read(1 << 20)
+        used = _decoded(start + file.readline() * (b"\0" not in start), encoding).original_encoding
+    text = io.TextIOWrapper(opener(path), used or "utf-8", newline="")
+    if text.read(1) != "\ufeff":
+        text.seek(0)
+    return text
 
 
 @contextmanager

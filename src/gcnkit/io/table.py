@@ -44,14 +44,17 @@ class Table:
     def names(self) -> list[str]:
         return list(self.columns)
 
+    @property
+    def n_rows(self) -> int:
+        return len(next(iter(self.columns.values())))
+
     def values(self, name: str) -> pd.Series:
         cells = self.columns[name]
         return cells if isinstance(cells, pd.Series) else settle(cells, name, self.decimal)
 
     def frame(self, names: Sequence[str]) -> pd.DataFrame:
         columns = dict(zip(names, parallel_map(self.values, names), strict=True))
-        n_rows = len(next(iter(self.columns.values())))
-        return pd.DataFrame(columns, index=pd.RangeIndex(n_rows), copy=False)
+        return pd.DataFrame(columns, index=pd.RangeIndex(self.n_rows), copy=False)
 
     def ids(self, name: str, *, probing: bool = False) -> Coded:
         """Return a column of ids. Text becomes integers only if they would read back the same.
@@ -113,21 +116,25 @@ def find_column(names: Sequence[str], wanted: Column, kind: str = "column") -> s
 def load(source: Any, options: Options, role: str) -> Table | Grid:
     """Return a typed table, or a grid whose first row is still to be judged by `name_columns`."""
     if is_table(source):
-        return _from_frame(as_table(source, f"The table of {role}"))
+        return from_frame(as_table(source, f"The table of {role}"))
     path = Path(source)
     with reading(path):
         suffix = format_suffix(path)
         if suffix in (".parquet", ".pq"):
             frame = pd.read_parquet(io.BytesIO(read_bytes(path)), dtype_backend="numpy_nullable")
-            return _from_frame(as_table(frame, "It"))
+            return from_frame(as_table(frame, "It"))
         if suffix in (".xlsx", ".xlsm"):
             return _tidied(read_sheet(read_bytes(path), role))
         text, notes = read_text(path, options.encoding)
-        grid = _tidied(read_delimited(text, options.separator))
+        grid = text_grid(text, options)
         return grid._replace(notes=notes + grid.notes)
 
 
-def _from_frame(frame: pd.DataFrame) -> Table:
+def text_grid(text: str, options: Options) -> Grid:
+    return _tidied(read_delimited(text, options.separator))
+
+
+def from_frame(frame: pd.DataFrame) -> Table:
     holds_ids = frame.index.name is not None or frame.index.dtype.kind not in "iu"
     frame = frame.reset_index(drop=not holds_ids or frame.index.name in frame.columns)
     return Table(dict(frame.items()))
@@ -208,7 +215,7 @@ def heads_numbers(grid: Grid) -> bool:
 def occurs(cell: str, columns: Sequence[Any]) -> bool:
     """Tell whether the text stands in any of these columns."""
     return any(
-        cells.astype(str).eq(cell).any()
+        (cells.astype(str) == cell).any()
         if isinstance(cells, pd.Series | pd.Index)
         else pc.any(pc.equal(pc.utf8_trim_whitespace(cells), cell)).as_py()
         for cells in columns

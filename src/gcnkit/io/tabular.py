@@ -22,9 +22,17 @@ _LIKELY_COLUMNS = 8
 _SAMPLE = 200
 
 
+def edge_table(grid: Table | Grid, options: Options, known: pd.Index | None) -> Table:
+    return name_columns(grid, options, lambda first: _heads_edges(first, grid, options, known))
+
+
+def node_table(grid: Table | Grid, options: Options, edge_cells: list[Any]) -> Table:
+    return name_columns(grid, options, lambda first: _heads_nodes(first, grid, options, edge_cells))
+
+
 def edge_parts(grid: Table | Grid, options: Options, known: pd.Index | None) -> Parts:
     """Return the edges of a table; `known` holds the node table's ids."""
-    table = name_columns(grid, options, lambda first: _heads_edges(first, grid, options, known))
+    table = edge_table(grid, options, known)
     ends = end_columns(table, options)
     notes = list(table.notes)
     if (nulls := table.null_rows(ends)).any():
@@ -37,7 +45,7 @@ def edge_parts(grid: Table | Grid, options: Options, known: pd.Index | None) -> 
     if unused := [name for name in others if name != weight and not name.startswith("unnamed ")]:
         notes.append(f"Left out the edge {'columns' if unused[1:] else 'column'} {some(unused)}.")
     source, target = parallel_map(table.ids, ends)
-    if _have_own_ids(source, target, known) if options.bipartite is None else options.bipartite:
+    if have_own_ids(source, target, known) if options.bipartite is None else options.bipartite:
         source, target = (end._replace(values=_prefixed(end)) for end in (source, target))
         examples = some([*source.values[:1], *target.values[:1]])
         notes.append(f"Each end has ids of its own, such as {examples}; see `bipartite`.")
@@ -54,7 +62,7 @@ def _prefixed(end: Coded) -> pd.Index:
     return (f"{end.name} " + end.values.astype(str)).where(~blank_ids(end.values))
 
 
-def _have_own_ids(source: Coded, target: Coded, known: pd.Index | None) -> bool:
+def have_own_ids(source: Coded, target: Coded, known: pd.Index | None) -> bool:
     """Users and items are each numbered from the start, unless one node table lists them all."""
     names = [source.name, target.name]
     if not (find_usual(names, USERS) and find_usual(names, ITEMS)):
@@ -66,9 +74,7 @@ def _have_own_ids(source: Coded, target: Coded, known: pd.Index | None) -> bool:
 
 def node_parts(grid: Table | Grid, options: Options, edge_cells: list[Any]) -> Parts:
     """Return a node table indexed by id; `edge_cells` are the edge file's first columns."""
-    table = name_columns(
-        grid, options, lambda first: _heads_nodes(first, grid, options, edge_cells)
-    )
+    table = node_table(grid, options, edge_cells)
     name = id_column(table, options.id, edge_cells)
     _drop_total(table, name, edge_cells)
     _, codes, values = table.ids(name)

@@ -107,7 +107,7 @@ class LearnedLoops(Layer):
     def _product(self, x: Rows, hops: Sequence[Hop]) -> Tensor:
         ((links,),), loop_weight = hops, self.log_loop_weight.exp()
         scale = (
-            links.tensor("degrees", loop_weight.device)[: links.n_columns, None] + loop_weight
+            links.tensor("degrees", loop_weight.device)[: links.n_inputs, None] + loop_weight
         ).rsqrt()
         sent = scale * x.project(self._weights[0])
         heard = autograd.propagate(links, sent, base=loop_weight * sent)

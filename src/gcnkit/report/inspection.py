@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
 
 from gcnkit.errors import count
 from gcnkit.estimators.labels import Subjects, column_named, read_labels
@@ -16,6 +15,7 @@ from gcnkit.estimators.nodes.portfolio import agreement
 from gcnkit.estimators.tasks import TASKS, Classes, LabelSets, Task, infer_task
 from gcnkit.features import Encoder
 from gcnkit.graph import Graph
+from gcnkit.graph.adjacency import components
 from gcnkit.graph.summary import Summarised
 
 _FEWEST_PAIRS = 10
@@ -57,11 +57,11 @@ def inspect(graph: Graph, y: Any = None, *, ignore: Sequence[str] = ()) -> Inspe
 
 def structure_facts(graph: Graph) -> dict[str, str]:
     links = graph.undirected.adjacency
-    n_components, membership = connected_components(links, connection="strong")
+    sizes = np.bincount(components(links))
     degrees = np.diff(links.indptr)
     facts = graph.facts()
     facts["components"] = (
-        f"{n_components:,}; the largest has {np.bincount(membership).max() / graph.n_nodes:.1%} "
+        f"{np.count_nonzero(sizes):,}; the largest has {sizes.max() / graph.n_nodes:.1%} "
         f"of the nodes; {count(np.count_nonzero(degrees == 0), 'node')} without an edge"
     )
     facts["degrees"] = (

@@ -54,22 +54,37 @@ def write_report(
         scratch.write_text(page, encoding="utf-8")
 
 
+def excerpt(table: pd.DataFrame) -> pd.DataFrame:
+    """Return those of a long table's rows that a report can show: a sample, and the extremes."""
+    if len(table) <= 10 * _MAP_POINTS:
+        return table.assign(is_sampled=True)
+    rows = sampled = _sample(len(table))
+    for name, sign in (("confidence", 1), ("probability", -1)):
+        if name in table:
+            rows = np.union1d(
+                rows, np.argpartition(sign * table[name].to_numpy(), _MAP_POINTS)[:_MAP_POINTS]
+            )
+    return table.iloc[rows].assign(is_sampled=np.isin(rows, sampled))
+
+
 def _of_labels(model: Any, data: Any, predictions: pd.DataFrame | None) -> dict[str, Any]:
     data = as_graphs(data) if model.noun == "graph" else data
     table = model.predict_table(data) if predictions is None else predictions
     model.compare(data)
-    rows, degrees = _sample(len(table)), None
+    subjects = model.subjects(data).ids
+    shown, degrees = table[table.is_sampled] if "is_sampled" in table else table, None
+    rows = find(subjects, pd.Index((shown := shown.iloc[_sample(len(shown))]).id))
     if isinstance(data, Graph):
         facts, repairs = structure_facts(data), data.repairs
         vectors, degrees = (
             model.embed(data, data.ids[rows]),
-            np.diff(data.undirected.adjacency.indptr),
+            np.diff(data.undirected.adjacency.indptr)[find(subjects, pd.Index(table.id))],
         )
     elif isinstance(data, Graphs):
         facts, repairs, vectors = data.facts(), data.union.repairs, model.embed(data[rows])
     else:
         facts, repairs = structure_facts(model.graph), model.graph.repairs
-        facts["size"] = f"{count(len(table), 'signal')} on {facts['size']}"
+        facts["size"] = f"{count(len(subjects), 'signal')} on {facts['size']}"
         vectors = model.embed(data)[rows]
     is_named = isinstance(model.task_, Classes | LabelSets)
     return {
@@ -79,7 +94,7 @@ def _of_labels(model: Any, data: Any, predictions: pd.DataFrame | None) -> dict[
         "task": describe_task(model.task_, model.noun),
         "confusion": _confusion(model),
         "fit": _fit_chart(model),
-        "map": _map(vectors, table.id.iloc[rows], table.prediction.iloc[rows], is_named=is_named),
+        "map": _map(vectors, shown.id, shown.prediction, is_named=is_named),
         "uncertain": _least_certain(model, table, degrees),
         "facts": facts,
         "notes": [*repairs, *model.notes_],
@@ -163,7 +178,7 @@ def _fit_chart(model: Supervised) -> dict[str, Any] | None:
 
 
 def _sample(size: int) -> Any:
-    return np.sort(np.random.default_rng(0).permutation(size)[:_MAP_POINTS])
+    return np.sort(np.random.default_rng(0).choice(size, min(size, _MAP_POINTS), replace=False))
 
 
 def _map(vectors: Array, ids: Any, values: pd.Series, *, is_named: bool) -> dict[str, Any]:
@@ -190,5 +205,5 @@ def _least_certain(model: Supervised, table: pd.DataFrame, degrees: Array | None
         degree=0 if degrees is None else degrees, doubt=-table.confidence.round(3)
     )
     if model.labelled_ is not None:
-        table = table.drop(find(pd.Index(table.id), model.labelled_), errors="ignore")
+        table = table[~table.id.isin(model.labelled_)]
     return list(table.nlargest(_ROWS, ["doubt", "degree"]).itertuples())

@@ -62,7 +62,7 @@ def propagate(
 ) -> Tensor:
     """Return scale · A x + base_scale · base, reading as many rows of `base` as A has."""
     base = None if base is None else prefix(base, operator.n_rows)
-    return _Propagate.call(x, base, (operator, scale, base_scale))
+    return _Propagate.call(operator.completed(x), base, (operator, scale, base_scale))
 
 
 def prefix(x: Tensor, n_rows: int) -> Tensor:
@@ -126,7 +126,7 @@ def propagate_and_project(operator: Operator, x: Tensor, weight: Tensor) -> Tens
     """Return A x W. Only the weight's gradient needs A x to be kept."""
     if torch.is_grad_enabled():
         return linear(propagate(operator, x), weight)
-    return kernels_for(x).product_and_matmul(operator, x, weight)
+    return kernels_for(x).product_and_matmul(operator, operator.completed(x), weight)
 
 
 class _ReluDropout(Function):

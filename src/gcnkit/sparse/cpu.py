@@ -135,7 +135,7 @@ def entry_dots(operator: Operator, a: Tensor, b: Tensor, n_heads: int) -> Tensor
 def attention(operator: Operator, own: Tensor, sent: Tensor, leak: float) -> Tensor:
     """Return the softmax over each row's entries of LeakyReLU(own[row] + sent[column])."""
     scores = _array(own), _array(sent)
-    out = np.empty((len(sent), len(operator.indices), sent.shape[2]), scores[0].dtype)
+    out = aligned_empty((len(sent), len(operator.indices), sent.shape[2]), scores[0].dtype)
     _fill(entry_kernels.attention, operator, (*scores, leak, out), 128 * len(out) * sent.shape[2])
     return from_numpy(out)
 

@@ -36,7 +36,7 @@ class _Weighted(Function):
 
 def weighted(operator: Operator, values: Tensor, x: Tensor) -> Tensor:
     """Return A x with these values in A. Each head weighs its own share of x's columns."""
-    return _Weighted.call(values, x, operator)
+    return _Weighted.call(values, operator.completed(x), operator)
 
 
 class _Attention(Function):
@@ -57,6 +57,7 @@ class _Attention(Function):
 
 def attention(operator: Operator, own: Tensor, sent: Tensor, leak: float) -> Tensor:
     """Return the softmax over each row's entries of LeakyReLU(own[row] + sent[column])."""
+    sent = operator.completed(sent)
     if (own.shape[1], sent.shape[1]) != (operator.n_rows, operator.n_columns):
         raise ValueError(f"Scores of {own.shape} and {sent.shape} do not fit the operator.")
     return _Attention.call(own, sent, (operator, float(leak)))

@@ -53,9 +53,24 @@ class Operator:
         sums = (sizes * weight).astype(np.float32)
         return cls(indptr.astype(np.int32), members, values, len(groups), degrees=sums)
 
+    @classmethod
+    def picking(cls, rows: Array, n_columns: int) -> Operator:
+        """Return the operator that takes these rows."""
+        indptr, ones = np.arange(len(rows) + 1, dtype=np.int32), np.ones(len(rows), np.float32)
+        return cls(indptr, rows.astype(np.int32, copy=False), ones, n_columns)
+
     @property
     def n_rows(self) -> int:
         return len(self.indptr) - 1
+
+    @property
+    def n_inputs(self) -> int:
+        """The rows that a network hands over. Other ranks may hold those of the other columns."""
+        return self.n_columns
+
+    def completed(self, x: Tensor) -> Tensor:
+        """Return a row for each column, given the `n_inputs` at hand."""
+        return x
 
     @property
     def entry_rows(self) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from gcnkit.arrays import Array, ranges
+from gcnkit.arrays import Array, aligned_empty, ranges
 from gcnkit.sparse.compiler import kernel
 from gcnkit.sparse.operator import Operator
 from gcnkit.sparse.workers import over_rows
@@ -62,7 +62,7 @@ class Propagation:
         return self.slice(np.arange(self.n_nodes, dtype=np.int32), _SAME_ORDER, self.n_nodes)
 
     @cached_property
-    def _scales(self) -> tuple[Array, ...]:
+    def scales(self) -> tuple[Array, ...]:
         return self.row_scale, self.column_scale.astype(self.dtype), self.diagonal
 
     def slice(self, nodes: Array, position: Array, n_rows: int) -> Operator:
@@ -83,11 +83,13 @@ class Propagation:
         links = self.links
         indptr = np.zeros(len(rows) + 1, np.int32)
         np.cumsum(links.indptr[rows + 1] - links.indptr[rows] + 1, out=indptr[1:])
-        indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.dtype)
+        indices, values = (
+            aligned_empty((int(indptr[-1]),), kind) for kind in (np.int32, self.dtype)
+        )
         over_rows(
             lambda start, stop: _fill_rows(
                 (links.indptr, links.indices, links.data),
-                self._scales,
+                self.scales,
                 (indptr, indices, values),
                 rows, position, start, stop,
             ),

@@ -71,12 +71,14 @@ class Replayed:
             self._calls = [graph.replay]
 
 
-class _Recorder(TorchDispatchMode):
-    """Notes PyTorch's own operations, those of the backward pass included."""
-
+class QuietMode(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # the default imports the compiler, which takes over a second
+
+
+class _Recorder(QuietMode):
+    """Notes PyTorch's own operations, those of the backward pass included."""
 
     def __torch_dispatch__(
         self, operation: Any, types: Any, args: Any = (), kwargs: Any = None

@@ -57,7 +57,7 @@ def _through(chain: Sequence[Operator], x: Tensor) -> Tensor:
 def _propagating_first_is_cheaper(chain: Sequence[Operator], weight: Tensor) -> bool:
     _, width, new_width = weight.shape
     entries = sum(len(operator.indices) for operator in chain) * BLAS_SPEEDUP
-    rows_saved = chain[0].n_columns - chain[-1].n_rows
+    rows_saved = chain[0].n_inputs - chain[-1].n_rows
     return entries * (width - new_width) <= rows_saved * width * new_width
 
 
@@ -96,8 +96,8 @@ class DenseRows(Rows):
     @cached_property
     def _gathered(self) -> Activations:
         rows, ids = self.features, self.plan.ids
-        if not self.plan.is_whole:
-            rows = rows.index_select(0, ids.to(rows.device))
+        if not self.plan.is_whole:  # the sparse product is threaded, and fetches rows ahead
+            rows = autograd.propagate(Operator.picking(self.plan.nodes, len(rows)), rows[None])[0]
         return Activations(rows.to(ids.device)[None])
 
     def dropped(self, mask: Mask) -> Rows:

@@ -84,6 +84,19 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     return [results[index] for index in range(len(items))]
 
 
+def one_ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield `function` of each item, while another thread works on the next."""
+    if THREADS < 2 or len(items) < 2:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(1, "gcnkit-ahead") as executor:
+        coming = executor.submit(function, items[0])
+        for item in items[1:]:
+            result, coming = coming.result(), executor.submit(function, item)
+            yield result
+        yield coming.result()
+
+
 def count_slices(n_rows: int, work: float) -> int:
     return min(int(work // _WORK_PER_SLICE) // 2 * 2, _MOST_SLICES, n_rows // 64)
 

@@ -19,9 +19,15 @@ class Consistency:
     """
 
     def __init__(
-        self, objective: Objective, schedule: Schedule, shape: tuple[int, ...], device: torch.device
+        self,
+        objective: Objective,
+        schedule: Schedule,
+        shape: tuple[int, ...],
+        device: torch.device,
+        rows: Tensor | None = None,
     ) -> None:
-        self._objective, self._schedule = objective, schedule
+        """`rows` are the nodes that `loss` is shown, if not all."""
+        self._objective, self._schedule, self._rows = objective, schedule, rows
         # These change in place, because a recorded step goes on reading the same tensors.
         self._mean, self._aim = torch.zeros((2, *shape), dtype=torch.float32, device=device)
         self._weight = self._aim.new_tensor(schedule.consistency * (schedule.samples > 1))
@@ -40,8 +46,9 @@ class Consistency:
     def loss(self, samples: Sequence[Tensor]) -> Tensor:
         """Return each run's weighted mean squared distance from the aim."""
         predictions, aim = [self._objective.activate(outputs) for outputs in samples], self._aim
+        aim = aim if self._rows is None else aim.index_select(1, self._rows)
         if len(samples) > 1:
             mean = torch.stack(predictions).detach().mean(0)
             aim = self._objective.sharpen(mean, self._schedule.sharpening)
         first, *others = ((prediction - aim).square().sum((1, 2)) for prediction in predictions)
-        return torch.mul(sum(others, first), self._weight / (len(samples) * aim.shape[1]))
+        return torch.mul(sum(others, first), self._weight / (len(samples) * self._aim.shape[1]))

@@ -10,6 +10,7 @@ class Schedule:
     rate_decay: float | str = 1.0
     optimizer: str = "adam"
     batch_size: int | None = None
+    fan_out: tuple[int, ...] = ()
     weight_decay: float = 5e-4
     later_decay: float = 0.0
     epochs: int = 200

@@ -43,6 +43,9 @@ class LinkProblem(NodeProblem):
         encoder = self.encoder
         return portfolio(effort, has_features=encoder.has_features, has_bags=encoder.has_bags)
 
+    def _fits(self, needed: float) -> bool:
+        return True  # every pair's score needs all the vectors at hand
+
     def shape(self, recipe: Recipe) -> Shape:
         return self.inputs(recipe).shape(recipe.dimensions * (1 + recipe.variational))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
@@ -12,12 +13,14 @@ import pandas as pd
 
 from gcnkit.arrays import Array
 from gcnkit.checks import whole
+from gcnkit.errors import InputError, count
 from gcnkit.estimators import storage
 from gcnkit.estimators.base import column_notes
 from gcnkit.estimators.job import Progress
 from gcnkit.estimators.labels import Labels, Subjects, column_named
 from gcnkit.estimators.nodes.explanation import Explanation, explain
 from gcnkit.estimators.nodes.problem import NodeProblem
+from gcnkit.estimators.nodes.ranks import RankProblem
 from gcnkit.estimators.nodes.recipes import NodeRecipe
 from gcnkit.estimators.settings import NodeNetworkSettings
 from gcnkit.estimators.supervised import Classifying, Regressing, Supervised
@@ -27,6 +30,7 @@ from gcnkit.files import PathLike
 from gcnkit.graph import Graph
 from gcnkit.graph.core import require_graph
 from gcnkit.graph.ids import select
+from gcnkit.memory import as_bytes
 from gcnkit.spectral.rules import LEARNED
 
 # What was last prepared for each graph. Graphs never change, so it can serve the next call too.
@@ -53,6 +57,10 @@ class NodeEstimator(NodeNetworkSettings, Supervised):
     smoothing: float | None = None
     calibrate: bool | None = None
     knn: int | None = None
+    batch_size: int | None = None
+    fan_out: Sequence[int] | int | None = None
+    memory: float | str | None = None
+    distributed: bool = False
 
     def fit(
         self,
@@ -75,6 +83,19 @@ class NodeEstimator(NodeNetworkSettings, Supervised):
         """
         self._fit(graph, y, (train, val, test), progress, checkpoints)
         return self
+
+    @property
+    def plan_(self) -> str:
+        """How the leading network was trained, in words."""
+        self._require_fit()
+        if size := self._ensemble.members[0].recipe.batch_size:
+            return f"mini-batches of {count(size, 'node')}"
+        return "the whole graph"
+
+    def ranks(self, graph: Graph) -> list[dict[str, int]]:
+        """Return each rank's nodes, and the bytes that it has sent. All ranks must call this."""
+        problem = self._problem(graph)
+        return problem.report() if isinstance(problem, RankProblem) else []
 
     @property
     def roles_(self) -> dict[str, str]:
@@ -103,6 +124,18 @@ class NodeEstimator(NodeNetworkSettings, Supervised):
         """Return the columns id and prediction, and for classes confidence and p_<class>."""
         return self._table(graph, nodes)
 
+    def predict_tables(self, graph: Graph) -> Iterator[pd.DataFrame]:
+        """Yield `predict_table` in parts that fit the memory, for `io.write_table` to stream."""
+        problem, task = self._problem(require_graph(graph)), self.task_
+        n_parts = -(-graph.n_nodes * 64 * (task.n_outputs + 4) // max(int(problem.budget()), 1))
+        if n_parts < 2 or any(member.recipe.spreads_labels for member in self._ensemble.members):
+            yield self.predict_table(graph)
+            return
+        for rows in np.array_split(np.arange(graph.n_nodes), min(n_parts, graph.n_nodes)):
+            with self._running():
+                predictions = self._ensemble.predict(problem, rows)
+            yield task.table(graph.ids[rows], predictions)
+
     def embed(self, graph: Graph, nodes: Any = None) -> Array:
         """Return each node's vector in the last hidden layer of the leading network."""
         return self._computed(graph, nodes, embed=True)
@@ -111,6 +144,8 @@ class NodeEstimator(NodeNetworkSettings, Supervised):
         """Return the `top` nodes and features that drove one node's prediction."""
         self._require_fit()
         problem = self._problem(require_graph(graph))
+        if isinstance(problem, RankProblem):
+            raise InputError("To explain, set `distributed` to False, on one rank.")
         with self._running():
             return explain(self._ensemble, problem, int(select(graph.ids, [node], "node")[0]), top)
 
@@ -146,30 +181,34 @@ class NodeEstimator(NodeNetworkSettings, Supervised):
             knn=None if self.knn is None else whole(1)("knn", self.knn),
             seed=seed,
         )
-        problem = _PREPARED[data] = NodeProblem(copy(data), encoder, task, self._device)
-        return problem, column_notes(encoder)
+        if self.distributed and self.time_limit is not None:
+            raise InputError("A distributed fit takes no `time_limit`: the ranks' clocks differ.")
+        return self._prepared(data, encoder, task), column_notes(encoder)
+
+    def _prepared(self, graph: Graph, encoder: Encoder, task: Task) -> NodeProblem:
+        memory = None if self.memory is None else as_bytes(self.memory)
+        kind, setting = RankProblem if self.distributed else NodeProblem, (self._device, memory)
+        problem = _PREPARED.get(graph)
+        if not (
+            type(problem) is kind
+            and problem.encoder is encoder
+            and (problem.device, problem.memory) == setting
+        ):
+            problem = _PREPARED[graph] = kind(copy(graph), encoder, task, *setting)
+        return problem
 
     def _keep_encoding(self, problem: NodeProblem) -> None:
         self._encoder = problem.encoder
 
     def _problem(self, data: Graph) -> NodeProblem:
-        problem = _PREPARED.get(data)
-        if (
-            problem is None
-            or problem.encoder is not self._encoder
-            or problem.device != self._device
-        ):
-            problem = _PREPARED[data] = NodeProblem(
-                copy(data), self._encoder, self.task_, self._device
-            )
-        return problem
+        return self._prepared(data, self._encoder, self.task_)
 
     def _contents(self) -> storage.Contents:
         return super()._contents().with_encoder(self._encoder)
 
     def _restore(self, contents: storage.Contents) -> None:
         super()._restore(contents)
-        self._encoder = contents.encoder()
+        self._encoder, self.distributed = contents.encoder(), False
 
 
 @dataclass(eq=False, repr=False)

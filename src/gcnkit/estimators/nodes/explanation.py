@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from gcnkit.estimators.nodes.spreading import reach
 from gcnkit.estimators.tasks import Classes, Numbers
 from gcnkit.features.matrix import dense
 from gcnkit.graph.summary import Summarised
+from gcnkit.sparse.devices import CPU
 from gcnkit.sparse.dropout import NO_NOISE, Mask
 from gcnkit.sparse.rows import Rows
 from gcnkit.training.views import Labelled
@@ -116,7 +117,7 @@ def _through_network(
     member: Member, problem: NodeProblem, node: int, direction: Array
 ) -> tuple[pd.Series, pd.Series]:
     """Return gradient times input, summed by node and summed by feature."""
-    inputs = problem.inputs(member.recipe)
+    inputs = replace(problem.inputs(member.recipe), device=CPU)
     view = inputs.view(member.recipe.n_hops, np.array([node]))
     rows = inputs.features[view.plan.nodes]
     slopes, weights = [], []
@@ -124,8 +125,7 @@ def _through_network(
         traced = _Traced(view.rows)
         with torch.enable_grad():
             margin = (
-                network.to(inputs.device).forward(traced, view.plan.hops, NO_NOISE)
-                * torch.tensor(direction, device=inputs.device)
+                network.cpu().forward(traced, view.plan.hops, NO_NOISE) * torch.tensor(direction)
             ).sum()
             gradients = torch.autograd.grad(margin, [probe for _, probe in traced.products])
         for (weight, _), gradient in zip(traced.products, gradients, strict=True):

@@ -13,12 +13,13 @@ from gcnkit.training.views import Labelled
 
 _FEW_LABELS_PER_OUTPUT = 300
 _FEW_LABELS_SHARE = 0.3
-_FEWEST_PAIRS = 30
+_FEWEST_PAIRS, _ENOUGH_LABELS = 30, 250_000
 _NEIGHBOURS_AGREE = 0.25
 
 
 def agreement(graph: Graph, nodes: Any, ideal: Any) -> tuple[float, int]:
     """Return how far labelled neighbours agree (1: always, 0: by chance), and their number."""
+    nodes, ideal = (part[:: 1 + len(nodes) // _ENOUGH_LABELS] for part in (nodes, ideal))
     among = graph.undirected.adjacency[nodes][:, nodes].astype(bool).astype(np.float32)
     degrees = among.sum(axis=1)
     if not among.nnz:
