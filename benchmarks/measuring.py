@@ -7,6 +7,7 @@ import resource
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,3 +51,13 @@ def command(line: str) -> dict:
         sys.exit(f"gcnkit {line} failed.")
     sizes = [size / 2**20 for pid, size in each.items() if pid != process.pid or len(each) == 1]
     return {"seconds": time.perf_counter() - start, "own_mb": own / 2**20, "each_mb": sizes}
+
+
+def seconds(call: Callable[[], object]) -> float:
+    """Return the least time of several calls. The first may warm caches, so never just one."""
+    times: list[float] = []
+    while len(times) < 2 or (sum(times[1:]) < 0.3 and len(times) < 30):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)

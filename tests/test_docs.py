@@ -9,6 +9,8 @@ from pathlib import Path
 import matplotlib
 import pytest
 
+import gcnkit
+from gcnkit.cli.commands import app
 from gcnkit.datasets import write_digits
 from gcnkit.estimators.recipes import SETTINGS, Recipe
 from gcnkit.spectral import RULES
@@ -43,6 +45,14 @@ def test_every_model_setting_and_rule_is_described():
     presets = [name for job in Recipe.__subclasses__() for name in job.presets]
     manual = "".join(PAGES[f"{page}.md"] for page in ("models", "links", "graphs", "signals"))
     assert [name for name in (*presets, *SETTINGS, *RULES) if f"`{name}`" not in manual] == []
+
+
+def test_every_public_name_and_command_is_in_the_reference():
+    packages = gcnkit, gcnkit.datasets, gcnkit.io, gcnkit.nn, gcnkit.report, gcnkit.spectral
+    names = [name for package in packages for name in package.__all__]
+    names += [command.callback.__name__ for command in app.registered_commands]
+    words = set(re.findall(r"\w+", PAGES["reference.md"] + PAGES["layers.md"]))
+    assert [name for name in names if name not in words] == []
 
 
 def test_links_lead_somewhere():

@@ -9,7 +9,7 @@ import psutil
 from gcnkit.errors import InputError
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_ALWAYS_FITS = 1 << 26
+ALWAYS_FITS = 1 << 26
 
 
 def available_bytes() -> int:
@@ -40,7 +40,7 @@ def as_bytes(size: object) -> float:
 def require_memory(
     needed: float, job: str, advice: str, available: Callable[[], int] = available_bytes
 ) -> None:
-    if needed > _ALWAYS_FITS and needed > (free := available()):
+    if needed > ALWAYS_FITS and needed > (free := available()):
         raise InputError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
             f"free. {advice}"

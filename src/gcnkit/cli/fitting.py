@@ -1,7 +1,7 @@
 """What the commands that train do, and `inspect`."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -128,7 +128,9 @@ def signals(edges: Path, path: Path, files: Source, request: Request, training: 
 
 def _settings(training: Training, kind: Any, **flags: Any) -> dict[str, Any]:
     settings = training.given() | {name: v for name, v in flags.items() if v is not None}
-    for name in settings.keys() - (known := set(kind._get_param_names()) - {"graph", "multilabel"}):
+    for name in settings.keys() - (
+        known := {f.name for f in fields(kind)} - {"graph", "multilabel"}
+    ):
         raise unknown("setting", name, sorted(known))
     return settings
 

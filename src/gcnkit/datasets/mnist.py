@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from gcnkit.arrays import Array
 from gcnkit.datasets.store import download
@@ -88,7 +87,7 @@ def _idx(folder: Path | None, name: str) -> bytes:
 def pixel_graph(side: int = SIDE, k: int = 8) -> Graph:
     """Join each pixel to its k nearest by exp(-d² / σ²), where σ is the k-th's mean distance."""
     places = np.indices((side, side)).reshape(2, -1).T
-    distances = cdist(places, places)
+    distances = np.linalg.norm(places[:, None] - places, axis=2)
     nearest = distances.argsort(kind="stable")[:, 1 : k + 1]
     lengths = np.take_along_axis(distances, nearest, 1)
     weights = np.zeros_like(distances)

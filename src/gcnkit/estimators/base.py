@@ -6,8 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
 from gcnkit.errors import InputError, some, warn
 from gcnkit.estimators import storage
@@ -23,7 +21,7 @@ _TABLES = ("history_", "search_")
 _VALUES = ("metrics_", "n_labels_", "notes_", "metadata_")
 
 
-class Estimator(Settings, BaseEstimator):  # type: ignore[misc]
+class Estimator(Settings):
     """The base of every estimator.
 
     Attributes
@@ -96,10 +94,17 @@ class Estimator(Settings, BaseEstimator):  # type: ignore[misc]
 
     def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
 
     def __sklearn_is_fitted__(self) -> bool:
         return "metadata_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(None, TargetTags(required=False))
 
     def _repr_html_(self) -> str:
         facts = {"settings": repr(self)}

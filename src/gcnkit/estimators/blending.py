@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar, nnls
+import scipy  # which imports a submodule on its first use
 
 from gcnkit.arrays import Array
 from gcnkit.estimators.tasks import Classes, LabelSets, Numbers, Task
@@ -56,7 +56,9 @@ def _stack(products: Array) -> Array:
         gram = gram / (gram.diagonal().min() + 1e-12)
         root = np.linalg.cholesky(gram + np.diag(1e-4 * gram.diagonal() + 1e-9)).T
         # Any shortfall in the last equation only rescales the solution.
-        weights, _ = nnls(np.vstack([root, np.ones(size)]), np.append(np.zeros(size), 1))
+        weights, _ = scipy.optimize.nnls(
+            np.vstack([root, np.ones(size)]), np.append(np.zeros(size), 1)
+        )
         total += weights / weights.sum()
     return total / _RESAMPLES
 
@@ -76,7 +78,8 @@ def fit_temperature(task: Task, predictions: Array, truth: Array) -> float:
         # The floor keeps a few hopeless nodes from flattening everyone's probabilities.
         return float(log_temperature**2 / 2 - np.log(chances + 1e-3).sum(dtype=np.float64))
 
-    return float(np.exp(minimize_scalar(cost, bounds=(-3, 3), options={"xatol": 0.01}).x))
+    best = scipy.optimize.minimize_scalar(cost, bounds=(-3, 3), options={"xatol": 0.01})
+    return float(np.exp(best.x))
 
 
 def with_decision_rule(task: Task, predictions: Array, truth: Array, train_truth: Array) -> Task:

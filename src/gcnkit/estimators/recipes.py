@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, ClassVar, Self
 
@@ -118,9 +118,9 @@ class Recipe(Architecture, Schedule):
 
     def settings(self) -> dict[str, Any]:
         """Return the estimator's arguments that give this recipe."""
-        preset = asdict(self.presets[self.model]) | dict.fromkeys(self.choices.get(self.model, ()))
+        preset = vars(self.presets[self.model]) | dict.fromkeys(self.choices.get(self.model, ()))
         return {"model": self.model} | {
-            name: value for name, value in asdict(self).items() if value != preset[name]
+            name: value for name, value in vars(self).items() if value != preset[name]
         }
 
     def describe(self) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from gcnkit.arrays import Array
 from gcnkit.estimators.splits import Split
@@ -113,14 +112,16 @@ def summarize(task: Task, held_out: HeldOut) -> dict[str, Any]:
     recalls = [row["recall"] for row in summary["classes"] if row["n_scored"]]
     summary["mean_recall"] = float(np.mean(recalls or [0]))
     if isinstance(task, Classes) and task.n_outputs == 2 and actual.any(0).all():
-        summary["auc"] = _auc(held_out.predictions[:, 1], actual[:, 1])
+        summary["auc"] = float(
+            beaten(*(held_out.predictions[actual[:, k], 1] for k in (1, 0))).mean()
+        )
     return summary
 
 
-def _auc(scores: Array, positive: Array) -> float:
-    n_positive = positive.sum()
-    mean_rank = rankdata(scores)[positive].mean()
-    return float((mean_rank - (n_positive + 1) / 2) / (len(scores) - n_positive))
+def beaten(scores: Array, others: Array) -> Array:
+    """Return the share of `others` that each score exceeds, with half of each tie."""
+    ranked = np.sort(others)
+    return (ranked.searchsorted(scores) + ranked.searchsorted(scores, "right")) / (2 * len(ranked))
 
 
 def formatted(metric: str, value: float) -> str:

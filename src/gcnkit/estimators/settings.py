@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 
 from gcnkit.checks import one_of, positive, whole
+from gcnkit.errors import unknown
 from gcnkit.estimators.recipes import SETTINGS, Recipe
 from gcnkit.estimators.search import EFFORTS
 from gcnkit.sparse import devices
@@ -21,11 +22,12 @@ _MOST_SEED = 2**62
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Settings:
-    """A setting left at None takes the model's preset."""
+    """A setting left at None takes the model's preset.
+
+    These are scikit-learn's conventions without its base class, whose import outlasts most fits.
+    """
 
     recipes: ClassVar[type[Recipe]]
-    if TYPE_CHECKING:
-        model: str = "auto"
 
     hidden: Sequence[int] | int | None = None
     lambda_max: float | str | None = None
@@ -50,12 +52,28 @@ class Settings:
     precision: str = "float32"
     random_state: int | np.random.RandomState | None = 0
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        for name in params.keys() - (known := self.get_params()):
+            raise unknown("setting", name, known)
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        given = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
+        changed = [
+            f"{name}={value!r}" for name, value, usual in given if repr(value) != repr(usual)
+        ]
+        return f"{type(self).__name__}({', '.join(sorted(changed))})"
+
     def _checked_settings(self) -> dict[str, Any]:
         """Return the arguments of a `Procedure` that come from these settings."""
         given = {name: v for name in SETTINGS if (v := getattr(self, name, None)) is not None}
-        limit = self.time_limit
+        limit, model = self.time_limit, self.get_params()["model"]
         return {
-            "model": None if self.model == "auto" else self.recipes.preset(self.model),
+            "model": None if model == "auto" else self.recipes.preset(model),
             "settings": {name: SETTINGS[name](name, value) for name, value in given.items()},
             "effort": one_of(EFFORTS)("effort", self.effort),
             "time_limit": math.inf if limit is None else positive("time_limit", limit),

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, RegressorMixin
 
 from gcnkit.arrays import Array
 from gcnkit.errors import InputError, count, some, warn
@@ -168,10 +167,17 @@ class Supervised(Estimator):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Classifying(ClassifierMixin):  # type: ignore[misc]
+class Classifying:
     """One class, or a set of labels. `multilabel=None` looks at the labels to decide."""
 
     multilabel: bool | None = None
+    if TYPE_CHECKING:
+        task_: ClassVar[Any]
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
 
     def _task_for(self, labels: Labels) -> Task:
         several = holds_sets(labels.values) if self.multilabel is None else self.multilabel
@@ -182,7 +188,12 @@ class Classifying(ClassifierMixin):  # type: ignore[misc]
         return class_array(self.task_.classes)
 
 
-class Regressing(RegressorMixin):  # type: ignore[misc]
+class Regressing:
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags, Tags, TargetTags
+
+        return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
+
     def _task_for(self, labels: Labels) -> Task:
         return Numbers.fit(labels.values.set_axis(labels.ids), labels.notes)
 

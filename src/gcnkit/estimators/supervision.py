@@ -29,7 +29,7 @@ class Supervision(NamedTuple):
         parts = {"train": train, "val": val, "test": test}
         rows = {name: select(ids, v, name) for name, v in parts.items() if v is not None}
         for (first, a), (second, b) in combinations(rows.items(), 2):
-            if len(both := np.intersect1d(a, b)):
+            if len(both := np.unique(a[np.isin(a, b)])):
                 raise InputError(
                     f"{first} and {second} share {count(len(both), noun)}: "
                     f"{some(ids[both])}. Each {noun} can be in only one of them."

@@ -371,7 +371,7 @@ def _table_blocks(
             return column.encode(cells[column.name], raw=raw).astype(np.float32), False
 
     columns = _ordered(columns)
-    blocks = parallel_map(encode, [c for c in columns if not isinstance(c, Count)])
+    blocks = parallel_map(encode, [c for c in columns if not isinstance(c, Count)], len(table))
     if entries := [c.entries(cells[c.name], raw=raw) for c in columns if isinstance(c, Count)]:
         rows, values = map(np.concatenate, zip(*entries, strict=True))
         starts = np.cumsum([0, *(len(part) for part, _ in entries)])

@@ -25,6 +25,11 @@ class LeakFinder:
 
     def reason(self, column: pd.Series) -> str | None:
         """Return why the column is a leak, if it is one."""
+        if column.dtype == np.int64 and self._labels.dtype.kind not in "fiu":
+            # A bag has thousands of such columns, and their first rows clear nearly all of them.
+            first = column.to_numpy()[self._rows[:_FIRST_LOOK]]
+            if not _one_to_one(first, self._codes[:_FIRST_LOOK]):
+                return None
         filled = column.notna().to_numpy()
         shared = np.flatnonzero(filled[self._rows])
         if not len(shared):

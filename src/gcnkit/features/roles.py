@@ -41,7 +41,11 @@ _SPLIT_VALUES = {"", "0", "1", "true", "false", "train", "val", "valid", "valida
 def assign_roles(table: pd.DataFrame) -> dict[str, Role]:
     """Return each column's role. Labels play no part in this."""
     roles = dict(
-        zip(table.columns, parallel_map(_role, [c for _, c in table.items()]), strict=True)
+        zip(
+            table.columns,
+            parallel_map(_role, [c for _, c in table.items()], len(table)),
+            strict=True,
+        )
     )
     numeric = {name: role for name, role in roles.items() if isinstance(role, _Profile)}
     has_bag = sum(profile.density < BAG_DENSITY for profile in numeric.values()) >= BAG_WIDTH
@@ -54,7 +58,7 @@ def assign_roles(table: pd.DataFrame) -> dict[str, Role]:
             return Count(name, role.largest)
         return Number.fit(name, numbers(table[name]))
 
-    return dict(zip(roles, parallel_map(settled, list(roles)), strict=True))
+    return dict(zip(roles, parallel_map(settled, list(roles), len(table)), strict=True))
 
 
 class _Profile:

@@ -58,6 +58,13 @@ def build_adjacency(
 ) -> tuple[sp.csr_array, list[str]]:
     """Return the clean adjacency of edges given as node positions, and the repairs made."""
     require_size(len(source) * (1 if directed else 2) + n_nodes)
+    if len(source) and all((rows[1:] >= rows[:-1]).all() for rows in (source[:99], source)):
+        # A matrix's entries come in order, and usually need no repair.
+        data = np.ones(len(source), np.float32) if weight is None else weight.astype(np.float32)
+        indptr = np.searchsorted(source, np.arange(n_nodes + 1, dtype=source.dtype))
+        links = read_only((data, target.astype(np.int32), indptr.astype(np.int32)), n_nodes)
+        if is_clean(links, directed=directed):
+            return links, []
     parts, found = merged_rows(source, target, weight, range(n_nodes), directed)
     found = found.plus(Findings.of_list(source, target, weight))
     return read_only(parts, n_nodes), found.repairs(len(parts[0]), weighted=weight is not None)
@@ -99,7 +106,7 @@ def merged_rows(
 
     dealt = over_rows(deal, len(source), work=2 * size)
     indices, data, repeats, both_ways = zip(*parallel_map(merge, range(n_buckets)), strict=True)
-    parts = *parallel_map(np.concatenate, [data, indices]), indptr.cumsum(dtype=np.int32)
+    parts = *parallel_map(np.concatenate, [data, indices], size), indptr.cumsum(dtype=np.int32)
     if np.isinf(parts[0].max(initial=0)):
         raise InputError(f"A repeated edge's weights add up to more than {LARGEST_WEIGHT:.1e}.")
     return parts, Findings(repeats=sum(repeats), both_ways=sum(both_ways))

@@ -1,5 +1,6 @@
 """From columns of ids and weights to checked node positions."""
 
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -36,8 +37,11 @@ class Coded(NamedTuple):
 
 def resolve_ends(source: Any, target: Any, known: pd.Index | None) -> Ends:
     """Find each edge's ends among the known ids. Without any, the nodes are the ends, sorted."""
+    if isinstance(known, pd.RangeIndex) and _are_positions(source, target, known):
+        return Ends(source.astype(np.int32), target.astype(np.int32), known, [])
+    size = len(source.codes) if isinstance(source, Coded) else operator.length_hint(source)
     (_, source_codes, sources), (_, target_codes, targets) = parallel_map(
-        lambda end: coded(*end), [(source, "source"), (target, "target")]
+        lambda end: coded(*end), [(source, "source"), (target, "target")], size
     )
     if len(source_codes) != len(target_codes):
         raise InputError(f"There are {len(source_codes):,} sources, {len(target_codes):,} targets.")
@@ -49,8 +53,16 @@ def resolve_ends(source: Any, target: Any, known: pd.Index | None) -> Ends:
     ids, positions, repairs = place_ids(ends, known)
     positions = positions.astype(np.int32)[codes]
     lookups = [(positions, source_codes), (positions[len(sources) :], target_codes)]
-    source, target = parallel_map(lambda lookup: lookup[0][lookup[1]], lookups)
+    source, target = parallel_map(lambda lookup: lookup[0][lookup[1]], lookups, size)
     return Ends(source, target, ids, repairs)
+
+
+def _are_positions(source: Any, target: Any, known: pd.RangeIndex) -> bool:
+    return known.equals(pd.RangeIndex(len(known))) and all(
+        isinstance(end, np.ndarray) and end.dtype.kind in "iu" and end.shape == (len(source),)
+        and (not len(end) or 0 <= end.min() <= end.max() < len(known))
+        for end in (source, target)
+    )  # fmt: skip
 
 
 def _like(ids: pd.Index, kind: type) -> pd.Index:

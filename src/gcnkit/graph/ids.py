@@ -32,6 +32,8 @@ def as_index(values: Any) -> pd.Index:
     """Return ids as an Index, in which whole numbers are integers."""
     if isinstance(values, pd.RangeIndex):
         return values.rename(None)
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind == "i":
+        return pd.Index(values.astype(np.int64))
     series = as_series(values.to_flat_index() if isinstance(values, pd.Index) else values, "Ids")
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = series.astype(object)
@@ -106,6 +108,8 @@ def locate(known: pd.Index, wanted: Iterable[Any], what: str) -> Array:
 
 def select(known: pd.Index, nodes: Any, what: str) -> Array:
     """Return the positions that one id, several ids or a boolean mask stand for."""
+    if isinstance(nodes, np.ndarray) and nodes.dtype.kind == "i":
+        return locate(known, nodes, what)
     chosen = as_series([nodes] if pd.api.types.is_scalar(nodes) else nodes, what)
     if chosen.dtype.kind != "b":
         return locate(known, chosen, what)

@@ -72,13 +72,14 @@ def skipped_note(lines: list[str]) -> str:
 
 def _sample(head: str, separator: str) -> list[_Row]:
     """Return the first rows that are not empty."""
-    stream = io.StringIO(head, newline="")
+    is_plain = '"' not in (start_text := head[: 1 << 14]) and start_text.count("\n") > _SAMPLE_ROWS
+    stream = io.StringIO(start_text if is_plain else head, newline="")
     reader = csv.reader(iter(stream.readline, ""), delimiter=separator, skipinitialspace=True)
     rows, start = [], 0
     try:
         for cells in islice(reader, _SAMPLE_ROWS):
-            if any(cell.strip() for cell in cells):
-                rows.append(_Row([cell.strip() for cell in cells], start, stream.tell()))
+            if any(stripped := list(map(str.strip, cells))):
+                rows.append(_Row(stripped, start, stream.tell()))
             start = stream.tell()
     except csv.Error:  # a cell longer than the csv module allows ends the sample, not the file
         pass

@@ -86,6 +86,14 @@ def read_matrix_market(path: Path, options: Options) -> Parts:
     return matrix_parts(matrix, weighted=kind != "pattern" and options.weight is not False)
 
 
+FORMATS = {
+    ".graphml": read_graphml,
+    ".gexf": read_gexf,
+    ".gml": read_gml,
+    ".mtx": read_matrix_market,
+}
+
+
 def require_square(n_rows: int, n_columns: int) -> None:
     if n_rows != n_columns:
         raise InputError(f"An adjacency matrix must be square, not {n_rows:,} x {n_columns:,}.")

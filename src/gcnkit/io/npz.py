@@ -175,7 +175,9 @@ def write_graph(graph: Graph, path: PathLike) -> None:
 def _packed(table: pd.DataFrame) -> Array:
     mixed = {name: as_text(column) for name, column in table.items() if column.dtype == object}
     ids = table.index.astype(str) if table.index.dtype == object else table.index
-    return np.frombuffer(table.assign(**mixed).set_axis(ids).to_parquet(index=True), np.uint8)
+    return np.frombuffer(
+        table.assign(**mixed).set_axis(ids).to_parquet(index=True, write_statistics=False), np.uint8
+    )
 
 
 def _unpacked(data: Array) -> pd.DataFrame:

@@ -25,13 +25,7 @@ from gcnkit.io.table import load
 
 Reader: TypeAlias = Callable[[Path, Options], Parts]
 
-GRAPH_FORMATS: dict[str, Reader] = {
-    ".graphml": networks.read_graphml,
-    ".gexf": networks.read_gexf,
-    ".gml": networks.read_gml,
-    ".mtx": networks.read_matrix_market,
-    ".npz": npz.read_npz,
-}
+GRAPH_FORMATS: dict[str, Reader] = {**networks.FORMATS, ".npz": npz.read_npz}
 FEATURE_FORMATS: dict[str, Reader] = {
     ".json": feature_files.read_feature_map,
     ".npy": feature_files.read_npy,

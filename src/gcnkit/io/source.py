@@ -15,7 +15,7 @@ from typing import Any
 from bs4 import UnicodeDammit
 
 from gcnkit.errors import InputError, some
-from gcnkit.memory import available_bytes
+from gcnkit.memory import ALWAYS_FITS, available_bytes
 
 # A table takes several times its file's size while it is parsed.
 _MEMORY_PER_BYTE = 4
@@ -45,9 +45,10 @@ def format_suffix(path: Path) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
-    limit = available_bytes() // _MEMORY_PER_BYTE
-    opener = _OPENERS.get(path.suffix.lower())
-    if (size := path.stat().st_size) <= limit:
+    opener, size = _OPENERS.get(path.suffix.lower()), path.stat().st_size
+    is_small = not opener and 0 < size < ALWAYS_FITS // _MEMORY_PER_BYTE
+    limit = (ALWAYS_FITS if is_small else available_bytes()) // _MEMORY_PER_BYTE
+    if size <= limit:
         # A read reserves all that it asks for. Only a pipe's or an archive's size is unknown.
         most = limit if opener or not size else size
         with opener(path) if opener else path.open("rb") as file:

@@ -53,7 +53,7 @@ class Table:
         return cells if isinstance(cells, pd.Series) else settle(cells, name, self.decimal)
 
     def frame(self, names: Sequence[str]) -> pd.DataFrame:
-        columns = dict(zip(names, parallel_map(self.values, names), strict=True))
+        columns = dict(zip(names, parallel_map(self.values, names, self.n_rows), strict=True))
         return pd.DataFrame(columns, index=pd.RangeIndex(self.n_rows), copy=False)
 
     def ids(self, name: str, *, probing: bool = False) -> Coded:

@@ -44,7 +44,7 @@ def edge_parts(grid: Table | Grid, options: Options, known: pd.Index | None) -> 
     weight = weight_column(table, others, options.weight)
     if unused := [name for name in others if name != weight and not name.startswith("unnamed ")]:
         notes.append(f"Left out the edge {'columns' if unused[1:] else 'column'} {some(unused)}.")
-    source, target = parallel_map(table.ids, ends)
+    source, target = parallel_map(table.ids, ends, table.n_rows)
     if have_own_ids(source, target, known) if options.bipartite is None else options.bipartite:
         source, target = (end._replace(values=_prefixed(end)) for end in (source, target))
         examples = some([*source.values[:1], *target.values[:1]])

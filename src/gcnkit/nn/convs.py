@@ -13,6 +13,8 @@ from gcnkit.nn.conv_base import Conv, Linear, averaged, batched
 from gcnkit.nn.edge_lists import Edges, Weighted, propagate
 from gcnkit.spectral.recurrence import chebyshev_sum
 
+__all__ = ["APPNP", "ChebConv", "GCNConv", "SGConv"]
+
 
 def _inverse(degrees: Tensor, power: float) -> Tensor:
     return degrees.masked_fill(degrees == 0, 1).pow(-power).masked_fill(degrees == 0, 0)

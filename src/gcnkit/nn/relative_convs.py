@@ -17,6 +17,8 @@ from gcnkit.nn.convs import Sums
 from gcnkit.nn.edge_lists import Edges, Weighted, propagate, structure, with_loops
 from gcnkit.nn.relatives import attend
 
+__all__ = ["GATConv", "GatedGraphConv", "NNConv", "PatchySAN"]
+
 
 class GATConv(Conv):
     """x_i' = Σ_j α_ij x_j W, where α_i is a softmax over i's senders (Veličković et al. 2018)."""

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+import scipy
 import torch
-from scipy.interpolate import BSpline
 from torch import Tensor
 
 from gcnkit.arrays import Array
@@ -32,7 +32,9 @@ def spline_basis(eigenvalues: Array, size: int) -> Array:
     """Return `size` cubic B-splines at the eigenvalues, on even knots clamped at both ends."""
     degree, end = min(3, size - 1), max(eigenvalues.max(), 1e-9)
     knots = np.pad(np.linspace(0, end, size - degree + 1), degree, mode="edge")
-    return np.asarray(BSpline.design_matrix(eigenvalues.clip(0, end), knots, degree).toarray())
+    return np.asarray(
+        scipy.interpolate.BSpline.design_matrix(eigenvalues.clip(0, end), knots, degree).toarray()
+    )
 
 
 def _spectrum(laplacian: Operator, n_terms: int, device: torch.device) -> list[Tensor]:

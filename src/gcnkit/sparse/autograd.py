@@ -111,6 +111,7 @@ class _Linear(Function):
         to_x = to_weight = None
         if ctx.needs_input_grad[0]:
             to_x = linear(slope, weight.mT)
+            to_x.made_for = x.grad_fn  # type: ignore[attr-defined]
         if ctx.needs_input_grad[1]:
             is_traced = torch.is_grad_enabled()  # for a second derivative
             to_weight = x.mT @ slope if is_traced else kernels_for(x).transposed_matmul(x, slope)
@@ -142,7 +143,9 @@ class _ReluDropout(Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         # The output is zero wherever either step struck, so nothing needs to be drawn again.
         (out,), mask = ctx.saved_tensors, KEEP_ALL._replace(scale=ctx.mask.scale)
-        return kernels_for(out).drop(gradient, mask, out), None
+        # A gradient that was made for this node alone can be overwritten, which spares a layer.
+        is_own = getattr(gradient, "made_for", None) is ctx
+        return kernels_for(out).drop(gradient, mask, out, in_place=is_own), None
 
 
 def relu_dropout_(x: Tensor, mask: Mask) -> Tensor:

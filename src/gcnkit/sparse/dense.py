@@ -6,10 +6,11 @@ import numpy as np
 
 from gcnkit.arrays import Array, aligned_empty
 from gcnkit.sparse.tape import launch, launch_rows
-from gcnkit.sparse.workers import count_slices, over_rows
+from gcnkit.sparse.workers import WORK_PER_SLICE, count_slices, over_rows
 
 # BLAS does a multiply-add about this many times faster than the sparse product.
 BLAS_SPEEDUP = 4
+_LEAST_ROWS = 512
 
 
 def matmul(x: Array, weight: Array) -> Array:
@@ -24,7 +25,9 @@ def matmul(x: Array, weight: Array) -> Array:
 
     # Every slice reads all of the other factor, so the longer side is the one to cut.
     fill = fill_rows if out.shape[1] >= out.shape[2] else fill_columns
-    launch_rows(fill, max(out.shape[1:]), out.size * x.shape[2] / BLAS_SPEEDUP)
+    # BLAS also repacks that factor for each slice, which only a few hundred rows repay.
+    size, work = max(out.shape[1:]), out.size * x.shape[2] / BLAS_SPEEDUP
+    launch_rows(fill, size, min(work, max(2, size // _LEAST_ROWS) * WORK_PER_SLICE))
     return out
 
 

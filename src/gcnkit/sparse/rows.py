@@ -54,11 +54,15 @@ def _through(chain: Sequence[Operator], x: Tensor) -> Tensor:
     return x
 
 
-def _propagating_first_is_cheaper(chain: Sequence[Operator], weight: Tensor) -> bool:
+def _propagating_first_is_cheaper(
+    chain: Sequence[Operator], weight: Tensor, *, fixed: bool = False
+) -> bool:
     _, width, new_width = weight.shape
     entries = sum(len(operator.indices) for operator in chain) * BLAS_SPEEDUP
     rows_saved = chain[0].n_inputs - chain[-1].n_rows
-    return entries * (width - new_width) <= rows_saved * width * new_width
+    saving = rows_saved * width * new_width - entries * (width - new_width)
+    # At a tie: training would have to keep A X, while without gradients it never leaves the cache.
+    return saving > 0 if torch.is_grad_enabled() and not fixed else saving >= 0
 
 
 @dataclass(frozen=True)
@@ -110,7 +114,7 @@ class DenseRows(Rows):
         key = tuple(chain)
         if key in self._propagated:
             return autograd.linear(self._propagated[key], weight)
-        if not self.reused and not _propagating_first_is_cheaper(chain, weight):
+        if not self.reused and not _propagating_first_is_cheaper(chain, weight, fixed=True):
             return super().convolve(chain, weight)
         if self.plan.is_whole or self.features.device != self.plan.ids.device:
             x = self._gathered.tensor

@@ -4,6 +4,7 @@ Kernels and BLAS run serially without the GIL, and this pool is the only source 
 OpenMP teams would spin at barriers when a core is busy, fight each other, and not survive a fork.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -22,8 +23,8 @@ Arguments = ParamSpec("Arguments")
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS
 # Waking a thread costs about 0.1 ms, so a slice has to hold several times as much work.
-_WORK_PER_SLICE = 3_000_000
-_MOST_SLICES = 64
+WORK_PER_SLICE = 3_000_000
+_MOST_SLICES, _VALUES_PER_ITEM = 64, 20_000
 
 
 class _Pool:
@@ -51,11 +52,16 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: globals().update(_pool=_Pool()))
 
 
-def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def parallel_map(
+    function: Callable[[Item], Result], items: Sequence[Item], size: float = math.inf
+) -> list[Result]:
     """Return `function` of each item. The caller works too, and free cores join in.
 
-    Calls may nest: an inner one finds no free core and simply runs in its caller.
+    Calls may nest: an inner one finds no free core and simply runs in its caller. So does one
+    whose items each hold only a small `size` of values.
     """
+    if size < _VALUES_PER_ITEM:
+        return list(map(function, items))
     pool, results = _pool, dict[int, Result]()
     pending = list(enumerate(items))[::-1]
 
@@ -98,7 +104,7 @@ def one_ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Iter
 
 
 def count_slices(n_rows: int, work: float) -> int:
-    return min(int(work // _WORK_PER_SLICE) // 2 * 2, _MOST_SLICES, n_rows // 64)
+    return min(int(work // WORK_PER_SLICE) // 2 * 2, _MOST_SLICES, n_rows // 64)
 
 
 def over_rows(function: Callable[[int, int], Result], n_rows: int, work: float) -> list[Result]:

@@ -34,6 +34,9 @@ class FullBatch(Course):
     ) -> None:
         self.objective, self._samples = objective, schedule.samples
         whole = whole or schedule.sees_all_nodes or network.couples_rows(network.settings)
+        # Where both fields reach every node in one hop, one plan and one Â X can serve both.
+        if not whole and val is not None and network.n_hops > 1:
+            whole = all(inputs.reaches_all(part.nodes) for part in (val, train))
         self._view = view = inputs.view(network.n_hops, train.nodes, whole=whole, reused=True)
         self._truth = torch.as_tensor(train.truth, device=inputs.device)
         if val is not None:

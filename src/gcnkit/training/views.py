@@ -16,7 +16,7 @@ from gcnkit.arrays import Array, Matrix
 from gcnkit.nn.networks import Network, Shape
 from gcnkit.sparse.devices import CPU
 from gcnkit.sparse.dropout import NO_NOISE, Noise
-from gcnkit.sparse.plan import Plan, Propagation
+from gcnkit.sparse.plan import Plan, Propagation, receptive_field
 from gcnkit.sparse.resident import ResidentPropagation, upload
 from gcnkit.sparse.rows import Rows, input_rows
 
@@ -76,6 +76,9 @@ class Inputs:
     @cached_property
     def _placed_features(self) -> Matrix:
         return self.features if sp.issparse(self.features) else upload(self.features, self.device)
+
+    def reaches_all(self, targets: Array) -> bool:
+        return receptive_field(self.placed, 1, targets)[1][0] == self.channels[0].n_nodes
 
     def rows(self, plan: Plan, *, reused: bool = False) -> Rows:
         return input_rows(self._placed_features, plan, reused=reused)

@@ -93,7 +93,6 @@ class GraphClassifier(Classifying, GraphEstimator):
     """
 
     name_in_file = "graph classifier"
-    score = GraphEstimator.score
 
     def predict_proba(self, graphs: Any) -> Array:
         """Return a probability for each graph and each of `classes_`."""
@@ -104,4 +103,3 @@ class GraphRegressor(Regressing, GraphEstimator):
     """Predicts a number for each graph. It takes `GraphClassifier`'s settings."""
 
     name_in_file = "graph regressor"
-    score = GraphEstimator.score

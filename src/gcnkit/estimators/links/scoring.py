@@ -6,6 +6,7 @@ import numpy as np
 
 from gcnkit.arrays import Array
 from gcnkit.estimators.links.ranker import Clues
+from gcnkit.estimators.scoring import beaten
 from gcnkit.graph.pairs import shared_neighbours
 from gcnkit.training.views import Labelled
 
@@ -13,20 +14,12 @@ HITS = (10, 50, 100)
 _Z = 1.96
 
 
-def _beaten(scores: Array, others: Array) -> Array:
-    """Return the share of `others` that each score exceeds. A tie counts half."""
-    ranked = np.sort(others)
-    return np.asarray(
-        sum(ranked.searchsorted(scores, s) for s in ("left", "right")) / (2 * len(ranked))
-    )
-
-
 def measures(scores: Array, is_edge: Array) -> dict[str, float]:
     """hits@k is the share of the edges that outscore all but k - 1 of the non-edges."""
     edges, others = np.sort(scores[is_edge]), np.sort(scores[~is_edge])
     hits, misses = (len(side) - side.searchsorted(edges) for side in (edges, others))
     return {
-        "auc": float(_beaten(edges, others).mean()),
+        "auc": float(beaten(edges, others).mean()),
         "average_precision": float(np.mean(hits / (hits + misses))),
         **{f"hits@{k}": float(np.mean(edges > others[-k])) for k in HITS if k <= len(others)},
     }
@@ -44,7 +37,7 @@ def summarize(clues: Clues, weights: Array, test: Labelled) -> dict[str, Any]:
     # DeLong's variance, with a floor for the few pairs that are all ranked right.
     sides = scores[is_edge], scores[~is_edge]
     variance = sum(
-        (_beaten(a, b).var() + 1 / (4 * len(a))) / len(a) for a, b in (sides, sides[::-1])
+        (beaten(a, b).var() + 1 / (4 * len(a))) / len(a) for a, b in (sides, sides[::-1])
     )
     bounds = own["auc"] + _Z * np.sqrt(variance) * np.array([-1, 1])
     return {

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 
 from gcnkit.arrays import Array
 from gcnkit.errors import InputError, some
 from gcnkit.estimators.labels import column_named
 from gcnkit.graph import Graph
+from gcnkit.graph.adjacency import components
 from gcnkit.graph.pairs import edge_pairs
 
 # A tree or a ring can be coloured in two by chance. This many cycles are not all even by chance.
@@ -57,12 +57,11 @@ def _from_cycles(links: sp.csr_array, *, forced: bool) -> Array | None:
     if not forced and links[:_GLANCE].multiply(links[:_GLANCE] @ links).nnz:
         return None  # a triangle
     # Two copies, with each edge leading from one to the other: only an odd cycle joins the twins.
-    n_parts, parts = connected_components(sp.block_array([[None, links], [links, None]]), False)
+    parts = components(sp.block_array([[None, links], [links, None]], format="csr"))
     own, twins = parts[:n_nodes], parts[n_nodes:]
-    if (own == twins).any() or not (
-        forced or links.nnz // 2 - n_nodes + n_parts // 2 >= _FEWEST_CYCLES
-    ):
+    n_cycles = links.nnz // 2 - n_nodes + np.count_nonzero(np.bincount(parts)) // 2
+    if (own == twins).any() or not (forced or n_cycles >= _FEWEST_CYCLES):
         return None
     # In each component, the more numerous side counts as the first.
-    sizes = np.bincount(own, minlength=n_parts) - np.arange(n_parts) / (2 * n_parts)
+    sizes = np.bincount(own, minlength=len(parts)) - np.arange(len(parts)) / len(parts)
     return np.asarray(sizes[own] < sizes[twins], np.int64)

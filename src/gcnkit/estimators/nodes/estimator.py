@@ -223,7 +223,6 @@ class NodeClassifier(Classifying, NodeEstimator):
     """
 
     name_in_file = "classifier"
-    score = NodeEstimator.score
 
     def predict_proba(self, graph: Graph, nodes: Any = None) -> Array:
         """Return a probability for each node and each of `classes_`."""
@@ -234,4 +233,3 @@ class NodeRegressor(Regressing, NodeEstimator):
     """Predicts a number for each node. It takes `NodeClassifier`'s settings."""
 
     name_in_file = "regressor"
-    score = NodeEstimator.score

@@ -107,10 +107,14 @@ def explain(ensemble: Ensemble, problem: NodeProblem, node: int, top: int | None
 
 def _ranked(weights: Sequence[float], parts: Sequence[pd.Series], key: str) -> pd.DataFrame:
     """Return the weighted sum of the parts, each first scaled to a total size of 1."""
-    scaled = [w * part / (part.abs().sum() or 1) for w, part in zip(weights, parts, strict=True)]
-    sums = pd.concat(scaled).groupby(level=0).sum()
-    shares = sums[sums != 0].sort_values(key=abs, ascending=False) / sums.abs().sum()
-    return shares.rename_axis(key).reset_index(name="influence")
+    sizes = [np.abs(part.to_numpy()).sum() or 1 for part in parts]
+    scaled = [
+        w * part.to_numpy() / size for w, part, size in zip(weights, parts, sizes, strict=True)
+    ]
+    codes, names = pd.factorize(np.concatenate([part.index for part in parts]), sort=True)
+    sums = np.bincount(codes, np.concatenate(scaled))
+    order = np.argsort(-np.abs(sums), kind="stable")[: np.count_nonzero(sums)]
+    return pd.DataFrame({key: names[order], "influence": sums[order] / np.abs(sums).sum()})
 
 
 def _through_network(

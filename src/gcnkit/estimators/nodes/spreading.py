@@ -20,10 +20,19 @@ def spread(problem: Prepared, start: Array, alpha: float, labelled: Array) -> Ar
     """
     operator = _operator(problem, alpha)
     state = start = np.ascontiguousarray(start[None])
+    if alpha == 1:  # a labelled row hears nothing, and gets its start back
+        is_free = np.ones(operator.n_rows, np.bool_)
+        is_free[labelled] = False
+        start, sizes = start * ~is_free[:, None], np.diff(operator.indptr)
+        indptr, kept = (
+            np.append(0, (sizes * is_free).cumsum()).astype(np.int32),
+            is_free.repeat(sizes),
+        )
+        operator = Operator(
+            indptr, operator.indices[kept], operator.values[kept], operator.n_columns
+        )
     for _ in range(ROUNDS):
-        state = operator.apply(state, scale=alpha, base=start, base_scale=1 - alpha)
-        if alpha == 1:
-            state[:, labelled] = start[:, labelled]
+        state = operator.apply(state, scale=alpha, base=start, base_scale=1 - alpha or 1)
     return np.asarray(state[0])
 
 

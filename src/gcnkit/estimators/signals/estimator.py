@@ -36,9 +36,8 @@ class SignalClassifier(Classifying, Listed):
     recipes = SignalRecipe
     noun = "signal"
     name_in_file = "signal classifier"
-    score = Listed.score
 
-    graph: Graph  # type: ignore[misc]
+    graph: Graph
     model: str = "auto"
     _: KW_ONLY
     filter: str | None = None
