@@ -41,6 +41,7 @@ CONTENDERS = {
     "gcn": ours(model="gcn"),
     "label_propagation": ours(model="label_propagation"),
     "logistic_regression": logistic_regression,
+    "gat": ours(model="gat"),
 }
 
 
@@ -67,7 +68,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", default=list(SUITES))
     parser.add_argument(
-        "--models", nargs="+", choices=CONTENDERS, default=["auto", *list(CONTENDERS)[3:]]
+        "--models", nargs="+", choices=CONTENDERS, default=["auto", *list(CONTENDERS)[3:-1]]
     )
     parser.add_argument("--seeds", type=int, default=10)
     args = parser.parse_args()

@@ -40,15 +40,14 @@ def sparse_features(data: dict) -> torch.Tensor:
     return torch.sparse_coo_tensor(data["x_places"], data["x_values"]).to_sparse_csr()
 
 
-def nci1(data: dict):
+def nci1(data: dict, *, is_stock: bool = False):
     data, graphs = tensors(data), []
     cuts = torch.searchsorted(data["edges"][0], data["starts"]).tolist()
     for k, (start, stop) in enumerate(pairwise(data["starts"].tolist())):
-        edges, weights = gcn_norm(
-            data["edges"][:, cuts[k] : cuts[k + 1]] - start, None, stop - start
-        )
+        edges = data["edges"][:, cuts[k] : cuts[k + 1]] - start
+        edges, weights = (edges, None) if is_stock else gcn_norm(edges, None, stop - start)
         graphs.append(Data(data["x"][start:stop], edges, weights, data["y"][k]))
-    convs = [pyg.GCNConv(n_in, 64, normalize=False) for n_in in (data["x"].shape[1], 64, 64)]
+    convs = [pyg.GCNConv(n_in, 64, normalize=is_stock) for n_in in (data["x"].shape[1], 64, 64)]
     head = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 2))
     loader = DataLoader(graphs, 64, shuffle=True)
 
@@ -60,6 +59,11 @@ def nci1(data: dict):
             yield F.cross_entropy(head(pyg.global_mean_pool(x, batch.batch)), batch.y)
 
     return training([*convs, head], losses)
+
+
+def nci1_stock(data: dict):
+    """As PyG's own example has it: each layer normalises each batch."""
+    return nci1(data, is_stock=True)
 
 
 def gat(data: dict):

@@ -15,15 +15,21 @@ import numpy as np
 from measuring import in_process, peak_megabytes
 
 # For each job, the epochs of the long fit: gcnkit's and PyG's.
-JOBS = {"nci1": (21, 6), "gat": (201, 21), "chebnet": (11, 2), "autoencoder": (201, 31)}
-_MNIST_STEPS = 4
+JOBS = {
+    "nci1": (11, 4),
+    "nci1_stock": (11, 4),
+    "gat": (201, 11),
+    "chebnet": (6, 2),
+    "autoencoder": (101, 21),
+}
+_MNIST_STEPS = 2
 
 
 def prepare(job: str, path: str) -> None:
     """Write plain arrays, so that the peer's process never imports gcnkit."""
     import gcnkit as gk
 
-    if job == "nci1":
+    if job.startswith("nci1"):
         graphs, y = gk.read_graphs(Path(os.environ["GCNKIT_DATA"], "tu/NCI1.zip"))
         kinds = graphs.union.nodes.iloc[:, 0].factorize()[0]
         links, more = graphs.union.adjacency, {"starts": graphs.starts, "y": y}
@@ -52,7 +58,7 @@ def gcnkit_fit(job: str, data: dict):
 
     import gcnkit as gk
 
-    if job == "nci1":
+    if job.startswith("nci1"):
         n_nodes, sizes = len(data["x"]), np.diff(data["starts"])
         links = sp.csr_array((data["weights"], tuple(data["edges"])), (n_nodes, n_nodes))
         rows = np.arange(len(sizes))

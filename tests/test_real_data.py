@@ -43,6 +43,14 @@ def test_the_default_beats_the_paper():
     assert gk.NodeClassifier().fit(b.graph, b.y, b.train, b.val).score(b.graph, b.y, b.test) > 0.84
 
 
+def test_the_other_jobs_on_real_data(data):
+    graphs, y = gk.read_graphs(data / "tu/MUTAG.zip")
+    assert (len(graphs), graphs.union.n_nodes, graphs.union.n_edges) == (188, 3371, 3721)
+    assert gk.GraphClassifier("wl").fit(graphs, y).metrics_["score"] > 0.8
+    metrics = gk.LinkPredictor().fit(gk.datasets.cora().graph, refit=False).metrics_
+    assert metrics["auc"] > 0.94 > 0.75 > metrics["baselines"]["common_neighbours"]
+
+
 def test_a_changed_benchmark_file_is_refused(data, tmp_path, monkeypatch):
     (tmp_path / "planetoid").mkdir()
     for path in (data / "planetoid").glob("ind.cora.*"):

@@ -185,3 +185,10 @@ def test_a_file_that_would_not_fit_is_refused(write, monkeypatch):
     monkeypatch.setattr("gcnkit.io.source.available_bytes", lambda: 40_000)
     with pytest.raises(gk.InputError, match="too much for the free memory"):
         gk.read_graph(write("e.csv.gz", gzip.compress(b"1,2\n" * 100_000)))
+
+
+def test_a_first_row_that_only_the_node_table_shows_to_be_an_edge(write):
+    graph = gk.read_graph(
+        write("e.csv", "ann,bob\ncy,di\n"), write("n.csv", "id\nann\nbob\ncy\ndi\n")
+    )
+    assert graph.n_edges == 2

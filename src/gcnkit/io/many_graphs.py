@@ -124,7 +124,12 @@ def _qualified(graph_ids: pd.Index, table: Table, name: str) -> pd.Series:
     """Return ids that are distinct across graphs."""
     ids = _ids(table, name)
     return pd.Series(
-        (graph_ids.astype(str) + ": " + ids.astype(str)).where(~blank_ids(ids)), name=name
+        (
+            graph_ids.astype(str)
+            + ": "
+            + ids.astype(str).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+        ).where(~blank_ids(ids)),
+        name=name,
     )
 
 

@@ -83,7 +83,8 @@ def open_text(path: Path, encoding: str | None) -> io.TextIOWrapper:
     """Open a file of any size, in the encoding that its first megabyte has."""
     opener = _OPENERS.get(path.suffix.lower(), partial(Path.open, mode="rb"))
     with opener(path) as file:
-        start = file.read(1 << 20)
+        if not (start := file.read(1 << 20)):
+            raise InputError("It is empty.")
         used = _decoded(start + file.readline() * (b"\0" not in start), encoding).original_encoding
     text = io.TextIOWrapper(opener(path), used or "utf-8", newline="")
     if text.read(1) != "\ufeff":
