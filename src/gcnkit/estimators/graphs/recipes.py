@@ -33,7 +33,10 @@ _BATCHED: dict[str, Any] = {
 _GATED: dict[str, Any] = _BATCHED | {
     "hidden": (48,), "hops": 3, "propagation": "unnormalized", "readout": "gated+max",
 }  # fmt: skip
-_FIELDS: dict[str, Any] = _BATCHED | {"hidden": (16, 8), "dense": (128,), "dropout": 0.5}
+_FIELDS: dict[str, Any] = _BATCHED | {
+    "hidden": (16, 8), "dense": (128,), "dropout": 0.5, "learning_rate": 0.002, "rate_decay": 1.0,
+    "early_stopping": True, "stop_on": "loss", "check_every": 1, "patience": 10,
+}  # fmt: skip
 _FLAT: dict[str, Any] = {
     "network": "flat", "hidden": (), "input_dropout": 0.0, "scaling": "standard", "check_every": 5,
 }  # fmt: skip
