@@ -15,6 +15,10 @@ from gcnkit.sparse.autograd import linear
 _LARGE_PRODUCT = 50_000_000
 
 
+def is_autocast(x: Tensor) -> bool:
+    return torch.is_autocast_enabled("cpu" if x.is_cpu else "cuda")
+
+
 def glorot(weight: Tensor) -> None:
     bound = (6 / (weight.shape[-2] + weight.shape[-1])) ** 0.5
     nn.init.uniform_(weight, -bound, bound)
@@ -71,7 +75,7 @@ class Linear(nn.Module):
             torch.compiler.is_compiling()
             or not is_plain
             or x.numel() * self.n_out < _LARGE_PRODUCT
-            or torch.is_autocast_enabled("cpu")
+            or is_autocast(x)
         ):
             return F.linear(x, weight)
         return linear(x.reshape(1, -1, x.shape[-1]), weight.T[None]).view(*x.shape[:-1], -1)
@@ -121,7 +125,7 @@ class Conv(nn.Module):
     def _finished(self, out: Tensor, x: Tensor) -> Tensor:
         """Return a result of `batched` rows in x's form, with the bias."""
         out = out.reshape(*x.shape[:-1], out.shape[-1])
-        out = out if torch.is_autocast_enabled(x.device.type) else out.to(x.dtype)
+        out = out if is_autocast(x) else out.to(x.dtype)
         return out if (bias := getattr(self, "bias", None)) is None else out + bias
 
     def extra_repr(self) -> str:

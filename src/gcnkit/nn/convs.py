@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from gcnkit.checks import one_of, whole
 from gcnkit.errors import InputError
-from gcnkit.nn.conv_base import Conv, Linear, averaged, batched
+from gcnkit.nn.conv_base import Conv, Linear, averaged, batched, is_autocast
 from gcnkit.nn.edge_lists import Edges, Weighted, propagate
 from gcnkit.spectral.recurrence import chebyshev_sum
 
@@ -83,7 +83,7 @@ class GCNConv(Conv):
         sums = Sums(self.normalize, loop, self.aggr == "mean")
         matrix = self._edges(x, edge_index, edge_weight).matrix(sums, x, self)
         widens = x.shape[-1] <= self.out_channels and x.layout == torch.strided
-        if widens and not torch.is_autocast_enabled(x.device.type):
+        if widens and not is_autocast(x):
             return self._finished(self.lin(propagate(matrix, batched(x)).to(x.dtype)), x)
         return self._finished(propagate(matrix, batched(self.lin(x))), x)
 

@@ -70,10 +70,11 @@ def _regression(
     bias[seen := np.unique(truth)] = 0
     if len(seen) > 1:
         strength = 1 / max(decay * len(truth), 1e-6)
-        model = LogisticRegression(C=strength, max_iter=1000, tol=1e-3)
+        model = LogisticRegression(max_iter=1000, tol=1e-3)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
-            model.fit(rows.astype(float), truth)
+            # Weights stand for the penalty's setting, whose name differs between versions.
+            model.fit(rows.astype(float), truth, np.full(len(truth), strength))
         columns = seen[-len(model.coef_) :]  # two classes get one column
         weights[:, columns], bias[columns] = model.coef_.T, model.intercept_
     return weights, bias
