@@ -27,10 +27,10 @@ def accuracies(seeds: int) -> None:
         "facebook": suites.facebook,
         "dense-labels": lambda _: dense,
     }
-    print("| Graph | Whole graph | Mini-batches | Mini-batches, 5 neighbours |\n|---|--:|--:|--:|")
+    print("| Graph | Whole graph | Mini-batches |\n|---|--:|--:|")
     for name, make in cases.items():
         cells = []
-        for settings in ({}, {"batch_size": BATCH}, {"batch_size": BATCH, "fan_out": 5}):
+        for settings in ({"epochs": 400}, {"batch_size": BATCH}):
             scores = []
             for seed in range(1 if name == "dense-labels" else seeds):
                 data = make(seed)

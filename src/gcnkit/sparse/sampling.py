@@ -11,10 +11,14 @@ from gcnkit.sparse.compiler import kernel
 from gcnkit.sparse.operator import Operator
 from gcnkit.sparse.plan import Plan, Propagation
 
-USUAL_FAN_OUT = 10
 EXACT_ENTRIES = 100_000
 """Unless a fan-out is given, a ring of nodes with no more edges than this is not sampled."""
-_ALL = 2**31 - 1
+_ALL, _SMALL_GRAPH = 2**31 - 1, 500_000
+
+
+def usual_fan_out(n_nodes: int) -> int:
+    """On a small graph the fields overlap, so a larger sample brings in few more nodes."""
+    return 30 if n_nodes < _SMALL_GRAPH else 10
 
 
 class Sampler:
@@ -42,7 +46,7 @@ class Sampler:
                 most, exact = (
                     (fan_out[min(hop, len(fan_out) - 1)], 0)
                     if fan_out
-                    else (USUAL_FAN_OUT, EXACT_ENTRIES)
+                    else (usual_fan_out(channel.n_nodes), EXACT_ENTRIES)
                 )
                 sizes, edges, boosts = _draw(links.indptr, ring, most, exact, seed)
                 indices, values, new = _gather(

@@ -226,12 +226,18 @@ class LinkPredictor(NodeNetworkSettings, Estimator):
 
 
 def _candidates(problem: LinkProblem, split: Split, settings: dict[str, Any]) -> Candidates:
-    budget = EFFORTS[settings["effort"]].work
+    budget = (effort := EFFORTS[settings["effort"]]).work
     recipes: list[Recipe] = [settings["model"]]
-    if settings["model"] is None:  # on a large graph, fewer epochs of each
+    if settings["model"] is None:  # fewer epochs on a large graph, and more runs on a small one
         recipes = problem.portfolio(split.train, settings["effort"])
-        share = min(1, 0.9 * budget / sum(problem.cost(recipe, split).work for recipe in recipes))
-        recipes = [r.changed(epochs=max(_FEWEST_EPOCHS, int(share * r.epochs))) for r in recipes]
+        work = sum(problem.cost(recipe, split).work for recipe in recipes)
+        share, runs = (
+            min(1, 0.9 * budget / work),
+            min(effort.most_runs, 1 + int(effort.extra_work / work)),
+        )
+        recipes = [
+            r.changed(epochs=max(_FEWEST_EPOCHS, int(share * r.epochs)), runs=runs) for r in recipes
+        ]
     recipes = list(dict.fromkeys(recipe.changed(**settings["settings"]) for recipe in recipes))
     return Candidates.within(problem, recipes, split, budget)
 

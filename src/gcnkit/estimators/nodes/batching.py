@@ -32,6 +32,7 @@ def batched(recipe: Recipe, n_labels: int, fixed: Collection[str]) -> Recipe:
     if n_batches > 1:
         changes |= {"epochs": epochs, "check_every": max(1, recipe.check_every // n_batches)}
         changes["patience"] = min(recipe.patience, max(_FEWEST_EPOCHS, epochs // 5))
+        changes["rate_decay"] = "cosine"  # which lets the noise of the batches die down
         changes["stop_on"] = recipe.stop_on.replace("trend", "loss")
     return recipe.changed(**{name: v for name, v in changes.items() if name not in fixed})
 

@@ -12,7 +12,7 @@ from gcnkit.estimators.problem import CALL, DENSE_TERM, ELEMENT, SPARSE_TERM, Co
 from gcnkit.estimators.recipes import Recipe
 from gcnkit.estimators.splits import Split
 from gcnkit.sparse.plan import receptive_field
-from gcnkit.sparse.sampling import USUAL_FAN_OUT
+from gcnkit.sparse.sampling import usual_fan_out
 
 _FLOAT, _SAMPLED_ENTRY = 4, 5e-8
 
@@ -28,7 +28,9 @@ def estimate(problem: Prepared, recipe: Recipe, split: Split) -> Cost:
     if recipe.batch_size:
         n_steps = -(-len(split.train.nodes) // recipe.batch_size)
         degree = n_entries / n_nodes / len(inputs.channels)
-        fan_out = np.resize(recipe.fan_out or USUAL_FAN_OUT, recipe.n_hops).clip(max=degree)
+        fan_out = np.resize(recipe.fan_out or usual_fan_out(n_nodes), recipe.n_hops).clip(
+            max=degree
+        )
         rings = np.cumprod([len(split.train.nodes) / n_steps, *fan_out * len(inputs.channels)])
         shares, heard = (
             (rings.cumsum()[::-1] / n_nodes).clip(max=1),
