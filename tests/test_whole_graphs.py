@@ -89,6 +89,8 @@ def test_a_receptive_field_grows_by_rings_and_is_padded():
 def test_every_model_learns_and_treats_each_graph_alone(model, tmp_path):
     (graphs, y), (others, truth) = shapes(), shapes(30, seed=1)
     settings = QUICK | {"epochs": 60} if model in ("wl", "mlp") else QUICK
+    if model == "patchy_san":  # whose fields list nodes, but not the edges among them
+        settings = settings | {"features": "own+structure"}
     fitted = gk.GraphClassifier(model, **settings).fit(graphs, y, range(70), range(70, 90))
     assert fitted.score(others, truth) > 0.75
     fitted.save(tmp_path / "m.gcn")

@@ -157,8 +157,8 @@ class APPNP(Conv):
 class _Rescaled:
     """2L / λmax - I. Without λmax, PyG takes twice L's largest entry, and so does this."""
 
-    normalization: str | None
-    lambda_max: Any
+    normalization: str | None = "sym"
+    lambda_max: Any = None
 
     def __call__(self, edges: Edges, dtype: torch.dtype) -> Tensor:
         first, second = edges.index.flip(0) if edges.is_flipped else edges.index
