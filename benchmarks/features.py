@@ -192,9 +192,8 @@ def _fit(model: str, case: shapes.Case) -> tuple[gk.NodeClassifier, gk.Graph]:
     chosen = {
         name: values[0] for name, values in gk.NodeClassifier.recipes.choices.get(model, {}).items()
     }
-    fitted = gk.NodeClassifier(model, **chosen | settings).fit(
-        graph := case.graph(), case.y, case.train, case.val
-    )
+    graph = gk.Graph(case.links) if model == "label_propagation" else case.graph()
+    fitted = gk.NodeClassifier(model, **chosen | settings).fit(graph, case.y, case.train, case.val)
     fitted.predict(graph)
     return fitted, graph
 

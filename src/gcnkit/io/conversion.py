@@ -1,6 +1,7 @@
 """`convert`: files of any size to the on-disk graph."""
 
 import tempfile
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.feather
 import scipy.sparse as sp
 
@@ -99,8 +101,9 @@ def _write_whole(graph: Graph, folder: Path) -> None:
 class _NodeStore:
     """Keeps a node table's blocks on disk, and gives back one whole column at a time."""
 
-    def __init__(self, prefix: Path, options: Options, edge_cells: list[Any]) -> None:
-        self._prefix, self._options, self._edge_cells = prefix, options, edge_cells
+    def __init__(self, path: Path, options: Options, edge_cells: list[Any]) -> None:
+        self._path, self._options, self._edge_cells = path, options, edge_cells
+        self._spans = defaultdict[str, list[tuple[int, int]]](list)
         self._ids: list[pd.Series] = []
         self.names: list[str] = []
         self.notes: list[str] = []
@@ -116,17 +119,21 @@ class _NodeStore:
             self._options = replace(self._options, id=parts.index.name)
         if odd := {n for n in set(self.names) ^ set(parts.nodes) if not n.startswith("unnamed ")}:
             raise InputError(f"Only some of the shards have the column {some(sorted(odd))}.")
-        frame = parts.nodes.reindex(columns=self.names).reset_index(drop=True)
-        pyarrow.feather.write_feather(frame, f"{self._prefix}-{len(self._ids)}", "uncompressed")
+        with self._path.open("ab") as file:
+            for name, column in parts.nodes.reindex(columns=self.names).items():
+                start, cells = file.tell(), column.reset_index(drop=True).to_frame("cells")
+                pyarrow.feather.write_feather(cells, file, "uncompressed")
+                self._spans[name].append((start, file.tell()))
         self._ids.append(pd.Series(parts.index))
 
     def ids(self) -> pd.Index:
         return node_ids(stacked(self._ids))
 
     def column(self, name: str) -> pd.Series:
-        paths = (f"{self._prefix}-{block}" for block in range(len(self._ids)))
-        tables = (pyarrow.feather.read_table(path, [name], memory_map=True) for path in paths)
-        return stacked([table.to_pandas()[name] for table in tables])
+        with pa.memory_map(str(self._path)) as file:
+            stored = file.read_buffer()
+        blocks = (pa.ipc.open_file(stored[start:stop]) for start, stop in self._spans[name])
+        return stacked([block.read_pandas()["cells"] for block in blocks]).rename(name)
 
 
 def _stream(

@@ -62,6 +62,10 @@ class Propagation:
         return self.slice(np.arange(self.n_nodes, dtype=np.int32), _SAME_ORDER, self.n_nodes)
 
     @cached_property
+    def is_weighted(self) -> bool:
+        return bool(self.links.data.min(initial=1) < self.links.data.max(initial=1))
+
+    @cached_property
     def scales(self) -> tuple[Array, ...]:
         return self.row_scale, self.column_scale.astype(self.dtype), self.diagonal
 

@@ -12,6 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from gcnkit.sparse.compiler import intrinsic
+
 I32, I64 = ir.IntType(32), ir.IntType(64)
 LANES = 8
 
@@ -86,6 +88,17 @@ class Vectors:
         signature = ir.FunctionType(result, [argument.type for argument in arguments])
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.builder.call(function, arguments)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring array[index] into the cache. Any index is harmless."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        Vectors(builder, ir.FloatType(), 1).prefetch(data, arguments[1])
+
+    return types.void(array, types.int64), emit
 
 
 @contextmanager

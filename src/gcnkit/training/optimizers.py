@@ -49,7 +49,7 @@ class Optimizer:
         self.parameters = [*network.parameters(), *others]
         self.rate = step.new_full((1,), schedule.learning_rate, dtype=torch.float64)
         self.moments = [p.new_zeros(2, p.numel()) for p in self.parameters]
-        self._ones = step.new_ones(network.n_runs, dtype=torch.float32)
+        self._n_runs = network.n_runs
         self._decays = [(p.detach(), float(decays.get(p, 0))) for p in self.parameters]
         self._updates = [
             OPTIMIZERS[schedule.optimizer](weights, moments, decay, self.rate, step)
@@ -57,7 +57,8 @@ class Optimizer:
         ]
 
     def gradients(self, losses: Tensor) -> Sequence[Tensor]:
-        return torch.autograd.grad(losses, self.parameters, self._ones)
+        # Given `grad_outputs` instead, autograd would spend half a second on importing SymPy.
+        return torch.autograd.grad(losses.sum() if self._n_runs > 1 else losses, self.parameters)
 
     def step(self, gradients: Sequence[Tensor]) -> None:
         for update, gradient in zip(self._updates, gradients, strict=True):
@@ -65,7 +66,7 @@ class Optimizer:
 
     def penalty(self) -> Array:
         """Return each run's ½ Σ decay · W², the term of the loss that the decay stands for."""
-        total = np.zeros(len(self._ones))
+        total = np.zeros(self._n_runs)
         for weights, decay in self._decays:
             if decay:
                 rows = weights.numpy(force=True).reshape(len(total), -1)
