@@ -6,7 +6,7 @@ from gcnkit.errors import InputError
 from gcnkit.estimators.recipes import Recipe
 
 USUAL_BATCH = 1024
-_FEWEST_BATCHES, _SMALLEST_BATCH, _ENOUGH_STEPS, _FEWEST_EPOCHS = 4, 256, 600, 3
+_FEWEST_BATCHES, _SMALLEST_BATCH, _ENOUGH_STEPS, _FEWEST_EPOCHS = 4, 256, 1200, 3
 MOST_HOPS = 3
 """Of the automatic choice's networks. With more, a sampled field grows to the whole graph."""
 
