@@ -34,9 +34,9 @@ def main() -> None:
                         f"{1000 * ours:,.1f} | {peer} | {1000 * theirs:,.1f} | {theirs / ours:.2f}"
                     )
                     print(f"| {feature} | {size} | {cells} |", flush=True)
-    for script in (
-        [] if args.groups else (["speed.py", *["--dgl", args.dgl] * bool(args.dgl)], ["jobs.py"])
-    ):
+    dgl = ["--dgl", args.dgl] if args.dgl else []
+    scripts = [["speed.py", *dgl], ["jobs.py"], *([["batches.py", *dgl]] if dgl else [])]
+    for script in [] if args.groups else scripts:
         print(flush=True)
         subprocess.run([sys.executable, *script], cwd=Path(__file__).parent, check=True)
 

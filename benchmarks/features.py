@@ -340,6 +340,12 @@ def spectral(_: Path) -> Iterator[Row]:
         yield from _spectral(name)
 
 
+def _largest_eigenvalue(links: sp.csr_array) -> object:
+    laplacian = csgraph.laplacian(links.astype(float), normed=True).tocsr()
+    start = np.random.default_rng(0).normal(size=links.shape[0])
+    return eigsh(laplacian, 1, which="LA", tol=1e-4, v0=start)
+
+
 def _spectral(name: str) -> Iterator[Row]:
     import pygsp
     from sklearn.cluster import spectral_clustering
@@ -352,7 +358,7 @@ def _spectral(name: str) -> Iterator[Row]:
     )
     theirs.estimate_lmax("bounds")
     heat = pygsp.filters.Filter(theirs, lambda values: np.exp(-values))
-    laplacian, ones = partial(csgraph.laplacian, links.astype(float), normed=True), np.ones(len(x))
+    laplacian = partial(csgraph.laplacian, links.astype(float), normed=True)
 
     def propagated() -> np.ndarray:
         scales = (links.sum(1)[:, None] + 1) ** -0.5
@@ -364,13 +370,17 @@ def _spectral(name: str) -> Iterator[Row]:
     )
     ours = partial(tools.chebyshev_filter, graph, x, lambda values: np.exp(-values), lambda_max=2)
     yield Row("chebyshev_filter", name, ours, "PyGSP", lambda: heat.filter(x, order=30))
-    yield Row(
-        "largest_eigenvalue",
-        name,
-        lambda: tools.largest_eigenvalue(gk.Graph(links)),
-        "SciPy",
-        lambda: eigsh(laplacian().tocsr(), 1, which="LA", tol=1e-4, v0=ones + x[:, 0]),
-    )
+    # A bipartite component needs no iteration, so the second graph has triangles everywhere.
+    wide = shapes.grid(30 if name == "small" else 150)
+    wide = sp.csr_array(sp.triu(wide @ wide + wide, 1) > 0, dtype=np.float32)
+    for size, matrix in ((name, links), (f"{wide.shape[0]:,} nodes, triangles", wide + wide.T)):
+        yield Row(
+            "largest_eigenvalue",
+            size,
+            partial(lambda a: tools.largest_eigenvalue(gk.Graph(a)), matrix),
+            "SciPy",
+            partial(_largest_eigenvalue, matrix),
+        )
     yield Row("coarsen", name, lambda: tools.coarsen(graph, 4), *floor(2 * 3 * 8 * links.nnz))
     part = shapes.grid(15 if name == "small" else 45)
     size = f"{part.shape[0]:,} nodes"

@@ -45,6 +45,13 @@ def test_the_largest_eigenvalue_of_larger_graphs():
     assert spectral.largest_eigenvalue(ring) == pytest.approx(2, rel=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_the_largest_eigenvalue_with_and_without_bipartite_components(seed):
+    a = random_adjacency(9, 4 + seed // 3, seed)
+    largest = np.linalg.eigvalsh(np.eye(9) - scaled(a))[-1]
+    assert spectral.largest_eigenvalue(gk.Graph(a)) == pytest.approx(largest, rel=1e-6)
+
+
 def test_the_fourier_transform_diagonalises_the_laplacian():
     spectrum, values = spectral.fourier_transform(GRAPH, X), spectral.fourier_basis(GRAPH)[0]
     assert_allclose(spectral.inverse_fourier_transform(GRAPH, spectrum), X, atol=1e-12)

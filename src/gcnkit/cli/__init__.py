@@ -29,4 +29,9 @@ def main() -> None:
         sys.exit(_INTERRUPTED)
     finally:
         gc.set_threshold(*thresholds)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # whose bindings would report each object as a leak
+        gc.freeze()

@@ -202,6 +202,16 @@ def components(links: sp.csr_array) -> Array:
     return _components(links.indptr, links.indices)
 
 
+def twin_components(links: sp.csr_array) -> tuple[Array, Array]:
+    """Return the `components` of two copies of the nodes, with each edge leading to the other copy.
+
+    Only an odd cycle joins a node to its twin.
+    """
+    n_nodes = links.shape[0]
+    roots = _components(np.pad(links.indptr, (n_nodes, 0)), links.indices)
+    return roots[:n_nodes], roots[n_nodes:]
+
+
 @kernel
 def _components(indptr: Array, indices: Array) -> Array:
     roots = np.arange(len(indptr) - 1).astype(np.int32)

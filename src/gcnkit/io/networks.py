@@ -1,7 +1,10 @@
 """GraphML, GML and GEXF through NetworkX, and Matrix Market through SciPy."""
 
+import gc
 import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,19 @@ from gcnkit.memory import require_memory
 _BYTES_PER_NODE = 100
 
 
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """A parser makes many lasting objects, which the collector would go over again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collector()
 def read_graphml(path: Path, options: Options) -> Parts:
     import networkx as nx
 
@@ -32,12 +48,14 @@ def read_graphml(path: Path, options: Options) -> Parts:
     return _parts(graph, options, "weight")
 
 
+@_without_collector()
 def read_gexf(path: Path, options: Options) -> Parts:
     import networkx as nx
 
     return _parts(nx.read_gexf(io.BytesIO(read_bytes(path))), options, "weight")
 
 
+@_without_collector()
 def read_gml(path: Path, options: Options) -> Parts:
     import networkx as nx
 
@@ -83,6 +101,9 @@ def read_matrix_market(path: Path, options: Options) -> Parts:
         raise InputError(f"It declares {n_entries:,} entries, more than it can hold.")
     require_square(n_rows, n_columns)
     matrix = scipy.io.mmread(io.BytesIO(data), spmatrix=False)
+    # Rows in order are the quickest to build, but sorting them must not hide a repeat.
+    if sp.issparse(matrix) and (by_row := matrix.tocsr()).nnz == matrix.nnz:
+        matrix = by_row
     return matrix_parts(matrix, weighted=kind != "pattern" and options.weight is not False)
 
 

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from gcnkit.checks import positive_or_exact
 from gcnkit.errors import InputError, unknown
 from gcnkit.graph import Graph
+from gcnkit.graph.adjacency import twin_components
 from gcnkit.sparse.plan import Propagation
 
 KINDS = ("symmetric", "combinatorial", "random_walk")
@@ -63,20 +64,25 @@ def laplacian(graph: Graph, kind: str = "symmetric") -> sp.csr_array:
 
 def largest_eigenvalue(graph: Graph, kind: str = "symmetric") -> float:
     """Return a Laplacian's largest eigenvalue, to a relative error of 1e-4 or less."""
+    kind = "symmetric" if kind == "random_walk" else kind  # the two are similar matrices
+    if kind not in (known := _LARGEST.setdefault(graph, {})):
+        known[kind] = _largest_eigenvalue(graph.undirected, kind)
+    return known[kind]
+
+
+def _largest_eigenvalue(graph: Graph, kind: str) -> float:
     from scipy.sparse.linalg import eigsh
 
-    kind = "symmetric" if kind == "random_walk" else kind  # the two are similar matrices
-    known = _LARGEST.setdefault(graph, {})
-    if kind not in known:
-        matrix = laplacian(graph, kind)
-        if not graph.n_edges:
-            known[kind] = float(matrix.diagonal().max())
-        elif graph.n_nodes <= _DENSE_NODES:
-            known[kind] = float(np.linalg.eigvalsh(matrix.toarray())[-1])
-        else:
-            start = np.random.default_rng(0).normal(size=graph.n_nodes)
-            known[kind] = float(eigsh(matrix, 1, which="LA", v0=start, tol=_TOLERANCE)[0][0])
-    return known[kind]
+    own, twins = twin_components(graph.adjacency)
+    if kind == "symmetric" and ((own != twins) & (graph.degrees > 0)).any():
+        return 2.0  # of any bipartite component, where an iteration would converge most slowly
+    matrix = replace(_laplacian(graph, kind), dtype=np.float64).whole.to_scipy()
+    if not graph.n_edges:
+        return float(matrix.diagonal().max())
+    if graph.n_nodes <= _DENSE_NODES:
+        return float(np.linalg.eigvalsh(matrix.toarray())[-1])
+    start = np.random.default_rng(0).normal(size=graph.n_nodes)
+    return float(eigsh(matrix, 1, which="LA", v0=start, tol=_TOLERANCE)[0][0])
 
 
 def spectrum_end(graph: Graph, kind: str, lambda_max: float | str) -> float:

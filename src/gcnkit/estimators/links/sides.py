@@ -8,7 +8,7 @@ from gcnkit.arrays import Array
 from gcnkit.errors import InputError, some
 from gcnkit.estimators.labels import column_named
 from gcnkit.graph import Graph
-from gcnkit.graph.adjacency import components
+from gcnkit.graph.adjacency import twin_components
 from gcnkit.graph.pairs import edge_pairs
 
 # A tree or a ring can be coloured in two by chance. This many cycles are not all even by chance.
@@ -56,9 +56,8 @@ def _from_cycles(links: sp.csr_array, *, forced: bool) -> Array | None:
     n_nodes = links.shape[0]
     if not forced and links[:_GLANCE].multiply(links[:_GLANCE] @ links).nnz:
         return None  # a triangle
-    # Two copies, with each edge leading from one to the other: only an odd cycle joins the twins.
-    parts = components(sp.block_array([[None, links], [links, None]], format="csr"))
-    own, twins = parts[:n_nodes], parts[n_nodes:]
+    own, twins = twin_components(links)
+    parts = np.append(own, twins)
     n_cycles = links.nnz // 2 - n_nodes + np.count_nonzero(np.bincount(parts)) // 2
     if (own == twins).any() or not (forced or n_cycles >= _FEWEST_CYCLES):
         return None
