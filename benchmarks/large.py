@@ -14,6 +14,7 @@ import pandas as pd
 from measuring import command
 
 CLASSES, WIDTH, SHARD = 16, 64, 250_000
+MODEL = "--model gcn --set hidden=64 --memory 4GB"
 
 
 def classes_of(nodes: np.ndarray) -> np.ndarray:
@@ -40,29 +41,32 @@ def write_shards(folder: Path, n_nodes: int, suffix: str) -> None:
             table.to_parquet(path) if suffix == "parquet" else table.to_csv(path, index=False)
 
 
+def outcome(run: Path) -> str:
+    table = pd.read_csv(run / "predictions.csv", usecols=[0, 1], engine="c")
+    plan = json.loads((run / "metrics.json").read_text())["plan"]
+    return f"{plan} | {np.mean(table.prediction == classes_of(table.id)):.1%}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", type=int, default=[1_000_000, 10_000_000])
     parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
-    parser.add_argument("--options", default="--model gcn --set hidden=64 --memory 4GB")
     args = parser.parse_args()
-    print("| Nodes | Convert (s, MB) | Fit, report and predict all (s, MB) | Plan | Accuracy |")
-    print("|--:|--:|--:|---|--:|")
+    print("| Nodes | Step | Seconds | Memory (MB) | Plan | Accuracy |\n|--:|---|--:|--:|---|--:|")
     for n_nodes in args.sizes:
         with tempfile.TemporaryDirectory() as name:
             write_shards(folder := Path(name), n_nodes, args.format)
-            lines = (
-                f"convert {folder}/edges --nodes {folder}/nodes --out {folder}/graph",
-                f"fit {folder}/graph --target label --out {folder}/run {args.options}",
-            )
-            cells = [
-                f"{(found := command(line))['seconds']:.0f}, {found['own_mb']:,.0f}"
-                for line in lines
-            ]
-            table = pd.read_csv(folder / "run/predictions.csv", usecols=[0, 1], engine="c")
-            plan = json.loads((folder / "run/metrics.json").read_text())["plan"]
-        right = np.mean(table.prediction == classes_of(table.id))
-        print(f"| {n_nodes:,} | {' | '.join(cells)} | {plan} | {right:.1%} |", flush=True)
+            fit = f"fit {folder}/graph --target label --out {folder}/run {MODEL}"
+            lines = {
+                "convert": f"convert {folder}/edges --nodes {folder}/nodes --out {folder}/graph",
+                "fit": fit,
+                "fit, 3 epochs": f"{fit} --set batch_size=1024 --set epochs=3",
+            }
+            for step, line in lines.items():
+                found = command(line)
+                cells = f"{found['seconds']:.0f} | {found['own_mb']:,.0f}"
+                results = " | " if step == "convert" else outcome(folder / "run")
+                print(f"| {n_nodes:,} | {step} | {cells} | {results} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def read_labels(subjects: Subjects, y: Any, rows: Array | None = None) -> Labels
         values = _in_order(subjects, y)
     values = values.sort_index()
     if rows is not None:
-        values = values[values.index.isin(rows)]
+        values = values[np.isin(values.index, rows, kind="table")]
     if isinstance(values, pd.DataFrame):
         values = values.iloc[:, 0] if values.shape[1] == 1 else _label_sets(values)
     values, notes = _without_blanks(values)

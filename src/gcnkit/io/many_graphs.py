@@ -120,6 +120,12 @@ def _take_graph_ids(table: Table | None, wanted: Column | None) -> pd.Index | No
     return ids
 
 
+def _take_column(table: Table, name: str) -> pd.Series:
+    values = table.values(name)
+    del table.columns[name]
+    return values
+
+
 def _qualified(graph_ids: pd.Index, table: Table, name: str) -> pd.Series:
     """Return ids that are distinct across graphs."""
     ids = _ids(table, name)
@@ -155,7 +161,7 @@ def _from_tables(
             options = replace(options, id=tabular.id_column(nodes, options.id, []))
             nodes.columns[str(options.id)] = _qualified(node_owners, nodes, str(options.id))
     labels = [
-        (owners, table.values(name), table.columns.pop(name))[:2]
+        (owners, _take_column(table, name))
         for owners, table in ((node_owners, nodes), (edge_owners, edges))
         if table and owners is not None and target is not None
         for name in table.names

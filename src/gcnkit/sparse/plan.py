@@ -175,6 +175,17 @@ def receptive_field(
     channels: Sequence[Propagation], n_hops: int, targets: Array
 ) -> tuple[Array, tuple[int, ...]]:
     """Return the nodes that the targets depend on, nearest first, and the sizes of a plan."""
+    # A fit asks for the same field to estimate its cost, and then to train.
+    memo, key = channels[0].memo, (n_hops, len(channels), targets.dtype, targets.tobytes())
+    last_key, found = memo.get("field", (None, None))
+    if key != last_key:
+        memo["field"] = key, (found := _receptive_field(channels, n_hops, targets))
+    return found  # type: ignore[no-any-return]
+
+
+def _receptive_field(
+    channels: Sequence[Propagation], n_hops: int, targets: Array
+) -> tuple[Array, tuple[int, ...]]:
     seen = np.zeros(channels[0].n_nodes, np.bool_)
     seen[targets] = True
     rings = [targets.astype(np.int32)]
