@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gcnkit as gk
 from gcnkit.features import Encoded, Encoder
-from gcnkit.features.words import vocabulary
+from gcnkit.features.words import tokens, vocabulary
 
 N = 60
 RNG = np.random.default_rng(0)
@@ -111,3 +113,18 @@ def test_a_quantity_in_another_unit_is_a_copy(towns):
     graph = towns.with_nodes(towns.nodes.assign(fahrenheit=towns.nodes.a * 1.8 + 32))
     roles = gk.NodeRegressor(**QUICK).fit(graph, "a").roles_
     assert (roles["fahrenheit"], roles["b"]) == ("left out: it is a copy of the target", "number")
+
+
+@pytest.mark.parametrize("part", [slice(None), slice(7, 30), slice(0), slice(1), slice(1, 2)])
+@pytest.mark.parametrize("accent", ["", "é"])
+def test_words_are_the_runs_of_letters_and_digits(part, accent):
+    rng = np.random.default_rng(0)
+    cells = ["".join(map(chr, rng.integers(128, size=n))) + accent for n in range(60)]
+    text = pd.Series([None, "", *cells], dtype="str")[part]
+    rows, words = tokens(text)
+    expected = [
+        (row, word)
+        for row, cell in enumerate(text.fillna(""))
+        for word in re.findall("[a-z0-9é]+", cell.lower())
+    ]
+    assert list(zip(rows, words.to_pylist(), strict=True)) == expected

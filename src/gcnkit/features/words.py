@@ -12,16 +12,22 @@ MOST_WORDS = 50_000
 # Scripts that put no spaces between words are cut into characters and pairs of characters.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _NOT_A_WORD = r"[^\p{L}\p{M}\p{N}]+"
+_ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256)).lower()
 
 
 def tokens(text: pd.Series) -> tuple[Array, pa.Array]:
     """Return every word of the column, and beside it the row that it stands in."""
     cells = pa.chunked_array([pa.array(text.fillna(""), pa.large_string())]).combine_chunks()
     is_ascii = pc.all(pc.string_is_ascii(cells)).as_py()
-    if not is_ascii:
+    if is_ascii:  # a table of bytes is several times as fast as the pattern
+        _, offsets, data = cells.buffers()
+        spaced = pa.py_buffer(data.to_pybytes().translate(_ASCII_WORDS))
+        cells = pa.LargeStringArray.from_buffers(len(cells), offsets, spaced, offset=cells.offset)
+        lists = pc.ascii_split_whitespace(cells)
+    else:
         cells = pc.utf8_normalize(cells, "NFKC")
         cells = pc.replace_substring_regex(cells, f"({_UNSPACED})", r" \1 ")
-    lists = pc.split_pattern_regex(pc.utf8_lower(cells), _NOT_A_WORD)
+        lists = pc.split_pattern_regex(pc.utf8_lower(cells), _NOT_A_WORD)
     words = lists.flatten()
     filled = pc.not_equal(words, "")
     rows, words = pc.list_parent_indices(lists).filter(filled).to_numpy(), words.filter(filled)

@@ -109,7 +109,7 @@ def as_text(column: pd.Series) -> pd.Series:
     if column.dtype == object:
         column = column.map(_joined)
     text = column.astype(str).str.strip()
-    return text.mask(text == "")
+    return text.mask(is_empty) if (is_empty := text == "").any() else text
 
 
 def folded(text: Any) -> Any:

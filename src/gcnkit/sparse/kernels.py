@@ -16,7 +16,7 @@ from gcnkit.arrays import Array
 from gcnkit.sparse.compiler import intrinsic, kernel
 from gcnkit.sparse.vectors import I32, I64, LANES, Vectors, loop, unpack
 
-_EDGES_AHEAD = 12
+_EDGES_AHEAD = 24
 _CACHED_FLOATS = 1 << 19
 COLUMN_STRIDE = 0x9E3779B9
 
