@@ -5,8 +5,10 @@ import math
 import os
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -19,6 +21,7 @@ Matrix: TypeAlias = Any
 
 _CACHE_LINE = 64
 _SMALL = 1 << 13
+_RECYCLED_BYTES, _MOST_SLACK = 1 << 22, 1.5
 
 
 class _Spilling(threading.local):
@@ -48,14 +51,62 @@ def _on_disk(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
 
 
+@dataclass(eq=False)
+class _Block:
+    memory: Array
+    loan: Callable[[], Array | None] = lambda: None
+
+
+class _Recycling(threading.local):
+    blocks: list[_Block] | None = None
+    peak = 0
+
+
+_recycling = _Recycling()
+
+
+@contextmanager
+def recycling() -> Iterator[None]:
+    """Have `aligned_empty` reuse this thread's large arrays once they are dead.
+
+    The system zeroes every fresh page, which takes an eighth of a large training step.
+    """
+    before = _recycling.blocks, _recycling.peak
+    _recycling.blocks, _recycling.peak = [], 0
+    try:
+        yield
+    finally:
+        _recycling.blocks, _recycling.peak = before
+
+
+def _recycled(blocks: list[_Block], n_bytes: int) -> Array:
+    def held() -> int:
+        return sum(len(block.memory) for block in blocks)
+
+    idle = sorted((b for b in blocks if b.loan() is None), key=lambda b: len(b.memory))
+    block = next((b for b in idle if n_bytes <= len(b.memory) <= _MOST_SLACK * n_bytes), None)
+    if block is None:
+        blocks.append(block := _Block(np.empty(n_bytes, np.uint8)))
+        _recycling.peak = max(_recycling.peak, held() - sum(len(b.memory) for b in idle))
+        while held() > _recycling.peak:  # idle blocks never add to the peak
+            blocks.remove(idle.pop(0))
+    # Behind a memoryview, this array is the base of all views of it, and lives as long as any.
+    loan = np.frombuffer(block.memory.data, np.uint8, n_bytes)
+    block.loan = weakref.ref(loan)
+    return loan
+
+
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Return an array that starts on a cache line, so that a gathered row touches no extra one."""
     size = math.prod(shape)
     if size < _SMALL:
         return np.empty(shape, dtype)
-    if size * np.dtype(dtype).itemsize >= _spilling.least:
+    if (n_bytes := (size + _CACHE_LINE) * np.dtype(dtype).itemsize) >= _spilling.least:
         return _on_disk(shape, dtype)
-    padded = np.empty(size + _CACHE_LINE, dtype)
+    if n_bytes >= _RECYCLED_BYTES and _recycling.blocks is not None:
+        padded = _recycled(_recycling.blocks, n_bytes).view(dtype)
+    else:
+        padded = np.empty(size + _CACHE_LINE, dtype)
     start = -padded.ctypes.data % _CACHE_LINE // padded.itemsize
     return padded[start : start + size].reshape(shape)
 

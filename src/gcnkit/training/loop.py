@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from gcnkit.arrays import Array
+from gcnkit.arrays import Array, recycling
 from gcnkit.nn.networks import Network
 from gcnkit.sparse.dropout import Clock
 from gcnkit.sparse.replay import Replayed
@@ -76,6 +76,7 @@ class Trainer:
         """Each run's outputs for the validation examples, at its kept weights."""
         return self._val_outputs.numpy(force=True)
 
+    @recycling()
     def advance(
         self,
         until: int | None = None,
