@@ -153,3 +153,12 @@ def test_written_tables_read_back(tmp_path, name):
     table = pd.DataFrame({"id": ['a,"b"', "c\nd", "東"], "p": [0.5, 0.25, 1e-9]})
     gk.io.write_table(table, tmp_path / name)
     assert gk.read_graph(nodes=tmp_path / name).nodes.p.to_dict() == dict(table.to_numpy())
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_text_ids_read_alike_in_every_table(suffix, tmp_path):
+    edges = pd.DataFrame({"source": ["bob", "BOB"], "target": ["ann", "ann"]})
+    gk.io.write_table(edges, path := tmp_path / f"edges.{suffix}")
+    with pytest.warns(gk.DataWarning, match="only in letter case"):
+        graph = gk.read_graph(path)
+    pd.testing.assert_index_equal(graph.ids, pd.Index(["BOB", "ann", "bob"]))

@@ -37,7 +37,8 @@ def as_index(values: Any) -> pd.Index:
     series = as_series(values.to_flat_index() if isinstance(values, pd.Index) else values, "Ids")
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = series.astype(object)
-    series = series.infer_objects()
+    is_text = isinstance(series.dtype, pd.StringDtype)  # of which Parquet gives another kind
+    series = series.astype(str) if is_text else series.infer_objects()
     if series.dtype.kind in "fi" and not series.hasnans:
         numbers = series.to_numpy()
         if numbers.dtype.kind == "i" or (np.abs(numbers) <= 2**53).all() & (series % 1 == 0).all():
