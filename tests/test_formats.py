@@ -155,10 +155,42 @@ def test_written_tables_read_back(tmp_path, name):
     assert gk.read_graph(nodes=tmp_path / name).nodes.p.to_dict() == dict(table.to_numpy())
 
 
-@pytest.mark.parametrize("suffix", ["csv", "parquet"])
-def test_text_ids_read_alike_in_every_table(suffix, tmp_path):
-    edges = pd.DataFrame({"source": ["bob", "BOB"], "target": ["ann", "ann"]})
-    gk.io.write_table(edges, path := tmp_path / f"edges.{suffix}")
+@pytest.fixture(
+    params=["csv", "parquet", "string", "string[python]", "large_string[pyarrow]", "category"]
+)
+def held(request, tmp_path):
+    """Return a function that gives a table of text as a file, or with another type."""
+
+    def hold(**columns):
+        if request.param not in ("csv", "parquet"):
+            return pd.DataFrame(columns, dtype=request.param)
+        path = tmp_path / f"{next(iter(columns))}.{request.param}"
+        gk.io.write_table(pd.DataFrame(columns), path)
+        return path
+
+    return hold
+
+
+def test_text_ids_read_alike_however_they_are_held(held):
     with pytest.warns(gk.DataWarning, match="only in letter case"):
-        graph = gk.read_graph(path)
+        graph = gk.read_graph(held(source=["bob", "BOB"], target=["ann", "ann"]))
     pd.testing.assert_index_equal(graph.ids, pd.Index(["BOB", "ann", "bob"]))
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["cat", "dog ", "", "dog", "n/a", None], ["cat", "dog"]),
+        (["red|big", "red", "big", "old|big", "old", None], ["big", "old", "red"]),
+    ],
+)
+def test_text_labels_read_alike_however_they_are_held(held, labels, classes, tmp_path):
+    ids = list("abcdef")
+    edges, nodes = held(source=ids[1:], target=ids[:-1]), held(id=ids, label=labels)
+    graph = gk.read_graph(edges, nodes)
+    cases = [(graph, "label"), (gk.convert(edges, tmp_path / "graph", nodes), "label")]
+    if isinstance(nodes, pd.DataFrame):
+        cases += [(graph, nodes.set_index("id").label), (graph, nodes.label.array)]
+    for graph, y in cases:
+        model = gk.NodeClassifier("label_propagation").fit(graph, y, train=ids)
+        assert model.classes_.tolist() == classes

@@ -255,3 +255,8 @@ def test_a_stopped_command_resumes_to_the_same_model(how, towns, cli, tmp_path, 
     assert pd.read_parquet("again.parquet").prediction.equals(
         pd.read_csv("run/predictions.csv").prediction
     )
+
+
+def test_convert_does_not_ignore_a_table_beside_a_graph(tmp_path):
+    with pytest.raises(gk.InputError, match="without 'labels'"):
+        gk.convert(gk.Graph.from_edges([0], [1]), tmp_path / "graph", labels="labels.csv")

@@ -117,7 +117,7 @@ def _without_blanks(values: pd.Series) -> tuple[pd.Series, list[str]]:
     values = values.dropna()
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object)
-    values = values.infer_objects()
+    values = as_series(values.infer_objects())
     if values.dtype != "str":
         return values, []
     values = values.str.strip()

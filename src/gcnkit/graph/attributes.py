@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from gcnkit.arrays import Matrix, aligned_empty
 from gcnkit.errors import InputError, shown
+from gcnkit.graph.ids import is_other_text
 from gcnkit.sparse.workers import over_rows
 
 
@@ -25,7 +26,8 @@ def as_table(table: Any, what: str) -> pd.DataFrame:
     if not table.columns.is_unique:
         repeated = table.columns[table.columns.duplicated()][0]
         raise InputError(f"{what} has two columns named {repeated!r}.")
-    return table
+    text = {name: str for name, dtype in table.dtypes.items() if is_other_text(dtype)}
+    return table.astype(text) if text else table
 
 
 def is_table(value: object) -> bool:

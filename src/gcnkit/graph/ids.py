@@ -10,6 +10,11 @@ from gcnkit.arrays import Array
 from gcnkit.errors import InputError, count, shown, some
 
 
+def is_other_text(dtype: Any) -> bool:
+    """Tell whether this is a text type other than "str", the only one that later code knows."""
+    return bool(dtype.type is str and dtype != "str")
+
+
 def as_series(values: Any, name: str | None = None) -> pd.Series:
     """Return any one-dimensional collection as a Series; `name` serves if it has none."""
     if hasattr(values, "to_pandas"):  # Polars and Arrow
@@ -25,6 +30,7 @@ def as_series(values: Any, name: str | None = None) -> pd.Series:
         if len({type(value) for value in values}) > 1:  # a None must not turn integers into floats
             values = pd.Series(values, dtype=object)
     series = pd.Series(values, copy=False)
+    series = series.astype(str) if is_other_text(series.dtype) else series
     return series if series.name is not None else series.rename(name)
 
 
@@ -37,8 +43,7 @@ def as_index(values: Any) -> pd.Index:
     series = as_series(values.to_flat_index() if isinstance(values, pd.Index) else values, "Ids")
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = series.astype(object)
-    is_text = isinstance(series.dtype, pd.StringDtype)  # of which Parquet gives another kind
-    series = series.astype(str) if is_text else series.infer_objects()
+    series = series.infer_objects()
     if series.dtype.kind in "fi" and not series.hasnans:
         numbers = series.to_numpy()
         if numbers.dtype.kind == "i" or (np.abs(numbers) <= 2**53).all() & (series % 1 == 0).all():

@@ -20,7 +20,7 @@ _LOW_BITS = np.uint64(0xFFFFFFFF)
 
 def factorize(column: pd.Series | pd.Index) -> tuple[Array, pd.Index]:
     """Return codes and distinct values in order of first use. The code -1 is a blank."""
-    if not isinstance(column.dtype, pd.StringDtype) or column.hasnans:
+    if column.dtype != "str" or column.hasnans:
         return column.factorize()  # type: ignore[no-any-return]
     codes, values = number_texts(pa.chunked_array(pa.array(column)))
     return codes, pd.Index(values.to_pandas())

@@ -1,5 +1,6 @@
 """`convert`: files of any size to the on-disk graph."""
 
+import os
 import tempfile
 from collections import defaultdict
 from dataclasses import replace
@@ -33,45 +34,51 @@ _CHUNK_VALUES = 1 << 23
 
 
 def convert(
-    edges: PathLike | Graph,
+    edges: Any,
     out: PathLike,
-    nodes: PathLike | None = None,
+    nodes: Any = None,
     *,
-    features: PathLike | None = None,
-    labels: PathLike | None = None,
+    features: Any = None,
+    labels: Any = None,
     **options: Any,
 ) -> Graph:
     """Write the folder `out`, which `read_graph` opens memory-mapped, and return that graph.
 
-    The arguments are those of `read_graph`, and any table may be a folder of shards. Tables and an
-    npy matrix are streamed; other formats, and a `Graph`, pass through memory.
+    The arguments are those of `read_graph`, and any table may be a folder of shards. Files of
+    tables and an npy matrix are streamed; all else, such as a `Graph`, passes through memory.
     """
-    out, files = Path(out), {"nodes": nodes, "features": features, "labels": labels}
-    tables = {role: Path(file) for role, file in files.items() if file is not None}
+    out, given = Path(out), {"nodes": nodes, "features": features, "labels": labels}
+    tables = {role: table for role, table in given.items() if table is not None}
+    if isinstance(edges, Graph) and (tables or options):
+        raise InputError(f"A Graph is converted as it is, without {some([*tables, *options])}.")
     if out.exists() and not (out.is_dir() and (mapped.is_mapped(out) or not any(out.iterdir()))):
         raise InputError(f"{out} exists, and is no graph that convert wrote. Choose another name.")
     if out.is_dir() and (others := [f.name for f in out.iterdir() if not mapped.owns(f)]):
         raise InputError(f"Replacing {out} would delete {some(others)}. Choose another name.")
-    if options.get("edge_attributes") or options.get("relation") or getattr(edges, "edges", None):
+    has_attributes = isinstance(edges, Graph) and edges.edges
+    if has_attributes or options.get("edge_attributes") or options.get("relation"):
         raise InputError("An on-disk graph holds no edge attributes or relations.")
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".gcnkit-") as scratch:
         (folder := Path(scratch, "graph")).mkdir()
-        is_matrix = {
-            file.suffix.lower()
-            for file in tables.values()
-            if format_suffix(file) in FEATURE_FORMATS
-        }
         if isinstance(edges, Graph):
             _write_whole(edges, folder)
-        elif is_graph_file(Path(edges)) or is_matrix - {".npy"}:
-            _write_whole(read_graph(edges, **tables, **options), folder)  # type: ignore[arg-type]
+        elif _can_stream(edges, tables):
+            files = {role: Path(file) for role, file in tables.items()}
+            _stream(Path(edges), files, Options.checked(**options), Path(scratch), folder)
         else:
-            _stream(Path(edges), tables, Options.checked(**options), Path(scratch), folder)
+            _write_whole(read_graph(edges, **tables, **options), folder)
         if out.exists():
             out.rename(Path(scratch, "old"))
         folder.rename(out)
     return mapped.open_mapped(out)
+
+
+def _can_stream(edges: Any, tables: dict[str, Any]) -> bool:
+    if not all(isinstance(source, str | os.PathLike) for source in (edges, *tables.values())):
+        return False
+    matrices = [f for f in map(Path, tables.values()) if format_suffix(f) in FEATURE_FORMATS]
+    return not is_graph_file(Path(edges)) and all(f.suffix.lower() == ".npy" for f in matrices)
 
 
 def _write_whole(graph: Graph, folder: Path) -> None:
