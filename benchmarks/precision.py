@@ -34,7 +34,7 @@ def rounding_as(precision: str):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--runs", type=int, default=10)
     runs, device = parser.parse_args().runs, "cuda" if torch.cuda.is_available() else "cpu"
     replay.QUICK_SECONDS *= device == "cuda"
     print(f"| On {device} | {' | '.join(devices.PRECISIONS)} |\n|---|--:|--:|--:|")
