@@ -88,7 +88,7 @@ def _recycled(blocks: list[_Block], n_bytes: int) -> Array:
     if block is None:
         blocks.append(block := _Block(np.empty(n_bytes, np.uint8)))
         _recycling.peak = max(_recycling.peak, held() - sum(len(b.memory) for b in idle))
-        while held() > _recycling.peak:  # idle blocks never add to the peak
+        while held() > _recycling.peak:  # hold no more than was ever in use at once
             blocks.remove(idle.pop(0))
     # Behind a memoryview, this array is the base of all views of it, and lives as long as any.
     loan = np.frombuffer(block.memory.data, np.uint8, n_bytes)

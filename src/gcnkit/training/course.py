@@ -22,6 +22,8 @@ class Course(ABC):
     """In an epoch."""
     repeats = False
     """Whether a lesson always does the same work on the same tensors, and can be replayed."""
+    recycles = True
+    """Whether dead arrays may be kept for reuse, which PyTorch's own allocations come on top of."""
     parameters: Sequence[Tensor] = ()
     """What is learned beside the network."""
     tensors: Sequence[Tensor] = ()

@@ -46,6 +46,7 @@ class RankInputs(Inputs):
 class RankBatch(FullBatch):
     """A rank's loss is its share of the whole one, so that the gradients only have to be added."""
 
+    recycles = False  # idle arrays would lie beside the buffers of the exchange
     repeats = False
 
     def __init__(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
 
@@ -76,7 +77,6 @@ class Trainer:
         """Each run's outputs for the validation examples, at its kept weights."""
         return self._val_outputs.numpy(force=True)
 
-    @recycling()
     def advance(
         self,
         until: int | None = None,
@@ -89,15 +89,16 @@ class Trainer:
         """
         if checkpoint is not None and (state := checkpoint.read()) is not None:
             self._restore(state)
-        while self._running and (until is None or self.epoch < until):
-            self._train_losses.append(self._epoch(tick))
-            self._val_losses.append([np.nan] * len(self._stoppers))
-            self.epoch += 1
-            is_due = self.epoch % self._schedule.check_every == 0
-            if is_due or any(stopper.limit == self.epoch for stopper in self._running.values()):
-                self._check(is_due)
-            if checkpoint is not None:
-                checkpoint.offer(self._state, is_last=self.finished or self.epoch == until)
+        with recycling() if self._course.recycles else nullcontext():
+            while self._running and (until is None or self.epoch < until):
+                self._train_losses.append(self._epoch(tick))
+                self._val_losses.append([np.nan] * len(self._stoppers))
+                self.epoch += 1
+                is_due = self.epoch % self._schedule.check_every == 0
+                if is_due or any(stopper.limit == self.epoch for stopper in self._running.values()):
+                    self._check(is_due)
+                if checkpoint is not None:
+                    checkpoint.offer(self._state, is_last=self.finished or self.epoch == until)
 
     def finish(self) -> Network:
         """Return the network with each run's kept weights. Training cannot continue after this."""
